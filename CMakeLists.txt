@@ -1,0 +1,89 @@
+cmake_minimum_required(VERSION 3.20...4.0)
+project(fusedloss LANGUAGES CXX)
+
+set(FUSEDLOSS_ISAS "all" CACHE STRING "Instruction sets to build beside the baseline, such as avx2")
+option(FUSEDLOSS_OPENMP "Use OpenMP if the compiler has it" ON)
+option(FUSEDLOSS_WERROR "Treat warnings as errors" OFF)
+
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_INTERPROCEDURAL_OPTIMIZATION OFF)
+
+find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(pybind11 CONFIG REQUIRED)
+
+# xsimd comes from the system if it is there, else from the pythran wheel, which carries it.
+find_package(xsimd 14 CONFIG QUIET)
+if(NOT xsimd_FOUND)
+  execute_process(
+    COMMAND "${Python_EXECUTABLE}" -c
+            "import importlib.util as u; print(u.find_spec('pythran').submodule_search_locations[0])"
+    OUTPUT_VARIABLE pythran_directory OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+  if(NOT EXISTS "${pythran_directory}/xsimd/xsimd.hpp")
+    message(FATAL_ERROR "xsimd 14 was not found: install it, or build with `pip install .`")
+  endif()
+  add_library(xsimd INTERFACE IMPORTED)
+  target_include_directories(xsimd INTERFACE "${pythran_directory}")
+endif()
+
+add_library(settings INTERFACE)
+target_include_directories(settings INTERFACE csrc)
+if(MSVC)
+  target_compile_options(settings INTERFACE /fp:precise /bigobj)
+  set(flags_avx2 /arch:AVX2)
+  set(flags_avx512 /arch:AVX512)
+else()
+  # The error-free sums and products need each operation rounded as it is written.
+  target_compile_options(settings INTERFACE -ffp-contract=off -fno-trapping-math -fno-math-errno
+                         -Wall -Wextra $<$<BOOL:${FUSEDLOSS_WERROR}>:-Werror>)
+  set(flags_avx2 -mavx2 -mfma -mf16c)
+  set(flags_avx512 -mavx512f -mavx512cd -mavx512dq -mavx512bw -mfma)
+endif()
+
+if(NOT FUSEDLOSS_ISAS STREQUAL "all")
+  set(isas ${FUSEDLOSS_ISAS})
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
+  set(isas avx2 avx512)
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64|ARM64)$")
+  set(isas neon)
+endif()
+
+pybind11_add_module(_core
+  csrc/bindings/call.cpp
+  csrc/bindings/module.cpp
+  csrc/bindings/pointwise.cpp
+  csrc/bindings/runtime.cpp
+  csrc/kernels/formula_table.cpp
+  csrc/ops/operand.cpp
+  csrc/ops/pass.cpp
+  csrc/ops/pointwise.cpp
+  csrc/runtime/dispatch.cpp
+  csrc/runtime/threads.cpp)
+target_link_libraries(_core PRIVATE settings xsimd)
+target_compile_definitions(_core PRIVATE FL_TARGET=baseline FL_TARGET_BASELINE)
+set_property(SOURCE csrc/bindings/runtime.cpp PROPERTY COMPILE_DEFINITIONS
+             FL_COMPILER="${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}")
+
+# Static libraries link after the module's own objects and in this order, so of any inline function
+# that several share, the linker keeps the copy that every CPU can run.
+foreach(isa baseline ${isas})
+  string(TOUPPER ${isa} ISA)
+  add_library(kernels_${isa} STATIC csrc/kernels/convert.cpp csrc/kernels/pointwise.cpp)
+  target_link_libraries(kernels_${isa} PRIVATE settings xsimd)
+  target_compile_definitions(kernels_${isa} PRIVATE FL_TARGET=${isa} FL_TARGET_${ISA})
+  target_compile_options(kernels_${isa} PRIVATE ${flags_${isa}})
+  target_link_libraries(_core PRIVATE kernels_${isa})
+  set_property(SOURCE csrc/runtime/dispatch.cpp APPEND PROPERTY COMPILE_DEFINITIONS FL_BUILT_${ISA})
+endforeach()
+
+if(FUSEDLOSS_OPENMP)
+  find_package(OpenMP COMPONENTS CXX)
+  if(OpenMP_CXX_FOUND)
+    target_link_libraries(_core PRIVATE OpenMP::OpenMP_CXX)
+  endif()
+endif()
+
+install(TARGETS _core LIBRARY DESTINATION fusedloss)

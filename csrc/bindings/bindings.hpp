@@ -1,0 +1,14 @@
+// Each area of the extension module registers itself.
+#pragma once
+
+#include <pybind11/pybind11.h>
+
+namespace fusedloss {
+
+namespace py = pybind11;
+
+void register_runtime(py::module_& module);
+void register_calls(py::module_& module);
+void register_pointwise(py::module_& module);
+
+}  // namespace fusedloss

@@ -1,0 +1,160 @@
+#include "bindings/call.hpp"
+
+#include <algorithm>
+#include <utility>
+
+namespace fusedloss {
+namespace {
+
+// Both live as long as the process.
+py::handle ndarray_type, invalid_input_type;
+
+// Python passes bfloat16 as a record of two bytes, which no user's array may be taken for.
+Dtype dtype_of(const py::dtype& dtype, bool is_checked) {
+  const auto size = dtype.itemsize();
+  const int width = size == 1 ? 0 : size == 2 ? 1 : size == 4 ? 2 : 3;
+  switch (dtype.char_()) {
+    case '?':
+      return kBool;
+    case 'e':
+      return kFloat16;
+    case 'f':
+      return kFloat32;
+    case 'd':
+      return kFloat64;
+    case 'g':
+      return kLongDouble;
+  }
+  if (dtype.kind() == 'i') return Dtype(kInt8 + width);
+  if (dtype.kind() == 'u') return Dtype(kUint8 + width);
+  return is_checked && dtype.kind() == 'V' && size == 2 ? kBfloat16 : kDtypeCount;
+}
+
+bool take_view(py::handle object, bool is_checked, View& view) {
+  if (!py::type::handle_of(object).is(ndarray_type)) return false;
+  const auto array = py::reinterpret_borrow<py::array>(object);
+  const py::dtype dtype = array.dtype();
+  constexpr int kFirstUserType = 256;
+  if (dtype.num() >= kFirstUserType) return false;
+  view = {static_cast<char*>(const_cast<void*>(array.data())),
+          dtype_of(dtype, is_checked),
+          dtype.byteorder() == (PY_LITTLE_ENDIAN ? '>' : '<'),
+          int(array.ndim()),
+          array.shape(),
+          array.strides()};
+  return view.dtype != kDtypeCount;
+}
+
+bool take_mask(py::handle mask, MaskedView& view) {
+  return mask.is_none() || (take_view(mask, true, view.mask) && view.mask.dtype == kBool &&
+                            has_same_shape(view.mask, view.values));
+}
+
+std::pair<const char*, const char*> bounds(const View& view) {
+  const char *low = view.data, *high = view.data + kItemSize[view.dtype];
+  for (int axis = 0; axis < view.rank; ++axis) {
+    (view.strides[axis] < 0 ? low : high) += view.strides[axis] * (view.shape[axis] - 1);
+  }
+  return {low, high};
+}
+
+bool may_overlap(const View& a, const View& b) {
+  if (!a || !b) return false;
+  const auto [a_low, a_high] = bounds(a);
+  const auto [b_low, b_high] = bounds(b);
+  return a_low < b_high && b_low < a_high;
+}
+
+bool take_reduction(py::handle name, Reduction& reduction) {
+  if (!PyUnicode_Check(name.ptr())) return false;
+  for (const auto& [text, value] : {std::pair{"mean", Reduction::kMean},
+                                    {"sum", Reduction::kSum},
+                                    {"none", Reduction::kNone}}) {
+    reduction = value;
+    if (PyUnicode_CompareWithASCIIString(name.ptr(), text) == 0) return true;
+  }
+  return false;
+}
+
+py::object new_array(const View& like, const Traversal& traversal, bool single) {
+  py::ssize_t strides[kMaxRank];
+  traversal.dense_strides(single ? sizeof(float) : sizeof(double), strides);
+  return py::array(single ? py::dtype::of<float>() : py::dtype::of<double>(),
+                   {like.shape, like.shape + traversal.rank()},
+                   {strides, strides + traversal.rank()});
+}
+
+}  // namespace
+
+bool is_leading_part(const View& part, const View& whole) {
+  return part.rank <= whole.rank && std::equal(part.shape, part.shape + part.rank, whole.shape);
+}
+
+bool Call::take(int order, py::handle y, py::handle z, py::handle weight, py::handle reduction_name,
+                py::handle out, py::handle masks) {
+  const bool is_checked = !masks.is_none();
+  order_ = order;
+  if (order < 0 || order > 2 || !take_reduction(reduction_name, reduction) ||
+      !take_view(y, is_checked, arrays.y.values) || !take_view(z, is_checked, arrays.z.values) ||
+      !(weight.is_none() || take_view(weight, is_checked, arrays.weight.values))) {
+    return false;
+  }
+  if (is_checked) {
+    const auto each = masks.cast<py::tuple>();
+    if (!take_mask(each[0], arrays.y) || !take_mask(each[1], arrays.z) ||
+        !take_mask(each[2], arrays.weight))
+      return false;
+  }
+  if (out.is_none()) return true;
+  if (order == 0) return reduction == Reduction::kNone && take_output(0, out, is_checked);
+  if (order == 1) return take_output(1, out, is_checked);
+  return PyTuple_CheckExact(out.ptr()) && PyTuple_GET_SIZE(out.ptr()) == 2 &&
+         take_output(1, PyTuple_GET_ITEM(out.ptr(), 0), is_checked) &&
+         take_output(2, PyTuple_GET_ITEM(out.ptr(), 1), is_checked);
+}
+
+bool Call::take_output(int slot, py::handle given, bool is_checked) {
+  View& view = output_view(slot);
+  if (!take_view(given, is_checked, view) || (view.dtype != kFloat32 && view.dtype != kFloat64))
+    return false;
+  const auto array = py::reinterpret_borrow<py::array>(given);
+  outputs_[slot] = array;
+  const View& z = arrays.z.values;
+  if (!array.writeable() || (slot > 0 && !has_same_shape(view, z))) return false;
+  if (is_checked) return true;
+  const bool is_z = view.data == z.data && view.dtype == z.dtype && view.strides == z.strides;
+  return (array.flags() & (py::array::c_style | py::array::f_style)) &&
+         (is_z || !may_overlap(view, z)) && !may_overlap(view, arrays.y.values) &&
+         !may_overlap(view, arrays.weight.values) && (slot < 2 || !may_overlap(view, arrays.grad));
+}
+
+void Call::allocate(const Traversal& predictions, const Traversal& losses, bool single) {
+  const View& z = arrays.z.values;
+  const bool has_single_derivatives =
+      z.dtype == kFloat32 || z.dtype == kFloat16 || z.dtype == kBfloat16;
+  for (int slot = reduction == Reduction::kNone ? 0 : 1; slot <= order_; ++slot) {
+    if (outputs_[slot]) continue;
+    outputs_[slot] = slot == 0 ? new_array(z, losses, single)
+                               : new_array(z, predictions, has_single_derivatives);
+    take_view(outputs_[slot], true, output_view(slot));
+  }
+}
+
+py::object Call::results(const Outcome& outcome) {
+  if (outcome.fault.found) {
+    py::set_error(invalid_input_type,
+                  py::make_tuple(outcome.fault.prediction_index, outcome.fault.prediction));
+    throw py::error_already_set();
+  }
+  if (reduction != Reduction::kNone) outputs_[0] = py::float_(outcome.value);
+  if (order_ == 0) return outputs_[0];
+  if (order_ == 1) return py::make_tuple(outputs_[0], outputs_[1]);
+  return py::make_tuple(outputs_[0], outputs_[1], outputs_[2]);
+}
+
+void register_calls(py::module_& module) {
+  ndarray_type = py::object(py::module_::import("numpy").attr("ndarray")).release();
+  invalid_input_type = py::exception<Fault>(module, "InvalidInput", PyExc_ValueError).release();
+}
+
+}  // namespace fusedloss

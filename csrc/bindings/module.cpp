@@ -1,0 +1,8 @@
+#include "bindings/bindings.hpp"
+
+PYBIND11_MODULE(_core, module) {
+  module.doc() = "The private kernels of fusedloss.";
+  fusedloss::register_runtime(module);
+  fusedloss::register_calls(module);
+  fusedloss::register_pointwise(module);
+}

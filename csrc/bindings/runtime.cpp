@@ -1,0 +1,21 @@
+#include <pybind11/stl.h>
+
+#include "bindings/bindings.hpp"
+#include "runtime/dispatch.hpp"
+#include "runtime/threads.hpp"
+
+namespace fusedloss {
+
+void register_runtime(py::module_& module) {
+  module.attr("compiler") = FL_COMPILER;
+  module.attr("has_openmp") = has_openmp();
+  module.def("available_isas", available_isas);
+  module.def("select_isa", select_isa);
+  module.def("current_isa", [] { return current_target().name; });
+  module.def("thread_limit", thread_limit);
+  module.def("request_threads", request_threads);
+  module.def("set_cpu_quota", set_cpu_quota);
+  module.def("forbid_threads", forbid_threads);
+}
+
+}  // namespace fusedloss

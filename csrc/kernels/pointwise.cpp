@@ -1,0 +1,105 @@
+// The loop that runs a formula over a block.
+#include "kernels/pointwise.hpp"
+
+#include <cstring>
+
+#include "losses/catalogue.hpp"
+#include "simd/pack.hpp"
+#include "simd/sum.hpp"
+
+namespace fusedloss::FL_TARGET {
+namespace {
+
+template <class T, Labels kind> class LabelCheck {
+ public:
+  FL_INLINE void note(const Pack<T>& y) {
+    if constexpr (kind != Labels::kNone) {
+      const auto zero_one =
+          kind == Labels::kSoft ? (y >= 0.0) & (y <= 1.0) : (y == 0.0) | (y == 1.0);
+      zero_one_ = zero_one_ & zero_one.in_every_register();
+      plus_minus_ = plus_minus_ & (abs(y) == 1.0).in_every_register();
+    }
+  }
+
+  FL_INLINE unsigned codings() const {
+    return kZeroOne * lanes::all(zero_one_) | kPlusMinus * lanes::all(plus_minus_);
+  }
+
+ private:
+  RegisterMask<T> zero_one_{true}, plus_minus_{true};
+};
+
+// For a block of whole packs.
+template <template <class> class Loss, class T, int Order>
+BlockSum run_packs(const Block<T>& given) {
+  using V = Pack<T>;
+  const Block<T> block = given;  // a local copy, which no store can alias
+  const Loss<V> formula(block.parameters);
+  const V weight_scale = block.weight_scale, factor = block.factor;
+  LabelCheck<T, Loss<V>::labels> labels;
+  LaneSum<T> sum;
+  for (std::size_t i = 0; i < block.count; i += V::size) {
+    V y = V::load(block.y + i), z = V::load(block.z + i);
+    if (block.weight) {
+      // Every formula is finite at y = z = 1, so a weight of 0 then leaves nothing behind.
+      const auto left_out = V::load(block.weight + i) == 0.0;
+      y = select(left_out, V(1.0), y);
+      z = select(left_out, V(1.0), z);
+    }
+    labels.note(y);
+    Terms<V> terms = formula(y, z);
+    if constexpr (Loss<V>::steep && Order > 0) {
+      terms.value = trust_if_finite(Order == 1 ? terms.grad : terms.grad + terms.hess, terms.value);
+    }
+    if (block.weight) {
+      const V unscaled = V::load(block.weight + i);
+      const V weight = unscaled * weight_scale, share = weight * factor;
+      terms = formula.with_share(terms, share);
+      terms.value = trust_if((share >= V::tiny()) | (unscaled == 0.0), terms.value * weight);
+    } else {
+      terms = formula.with_share(terms, factor);
+    }
+    sum.add(terms.value);
+    if (block.values) terms.value.store(block.values + i);
+    if constexpr (Order > 0) terms.grad.store(block.grad + i);
+    if constexpr (Order > 1) terms.hess.store(block.hess + i);
+  }
+  return {sum.total(), labels.codings()};
+}
+
+// The last few elements go through the same loop, padded to a pack with weights of 0.
+template <class T> BlockSum run_with_tail(Kernel<T> packs, const Block<T>& block) {
+  using V = Pack<T>;
+  const std::size_t rest = block.count % V::size, whole = block.count - rest;
+  if (rest == 0) return packs(block);
+
+  alignas(64) T y[V::size], z[V::size], weight[V::size];
+  alignas(64) T values[V::size], grad[V::size], hess[V::size];
+  const std::size_t bytes = rest * sizeof(T);
+  for (T* input : {y, z, weight}) V(0.0).store(input);
+  std::memcpy(y, block.y + whole, bytes);
+  std::memcpy(z, block.z + whole, bytes);
+  for (std::size_t i = 0; i < rest; ++i) weight[i] = block.weight ? block.weight[whole + i] : 1;
+
+  Block<T> part = block;
+  part.count = whole;
+  const BlockSum head = packs(part);
+  const BlockSum tail = packs({y, z, weight, values, grad, hess, V::size, block.parameters,
+                               block.weight_scale, block.factor});
+  if (block.values) std::memcpy(block.values + whole, values, bytes);
+  if (block.grad) std::memcpy(block.grad + whole, grad, bytes);
+  if (block.hess) std::memcpy(block.hess + whole, hess, bytes);
+  return {head.sum + tail.sum, head.codings & tail.codings};
+}
+
+template <template <class> class Loss, class T, int Order> BlockSum run(const Block<T>& block) {
+  return run_with_tail<T>(run_packs<Loss, T, Order>, block);
+}
+
+}  // namespace
+
+#define FL_ORDERS(Loss, T) {run<Loss, T, 0>, run<Loss, T, 1>, run<Loss, T, 2>}
+#define FL_KERNELS(Loss) {FL_ORDERS(Loss, float), FL_ORDERS(Loss, double)},
+extern const PointwiseKernels pointwise_kernels[] = {FL_FORMULAS(FL_KERNELS)};
+
+}  // namespace fusedloss::FL_TARGET

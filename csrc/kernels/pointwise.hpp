@@ -1,0 +1,37 @@
+// The interface of the pointwise kernels: one formula over one contiguous block.
+#pragma once
+
+#include <cstddef>
+
+#include "losses/formula.hpp"
+
+namespace fusedloss {
+
+// Element i adds weight[i] weight_scale l to the sum, and its derivatives are also multiplied by
+// `factor`. `weight` and `values` may be null. No output may overlap an input.
+template <class T> struct Block {
+  const T *y, *z, *weight;
+  T *values, *grad, *hess;
+  std::size_t count;
+  Parameters parameters;
+  double weight_scale, factor;
+};
+
+// The codings that every label seen so far fits. None left means bad labels.
+enum Codings : unsigned { kZeroOne = 1, kPlusMinus = 2, kEitherCoding = 3 };
+
+// If the sum is not finite, nothing that the kernel wrote is to be trusted.
+struct BlockSum {
+  double sum;
+  unsigned codings;
+};
+
+template <class T> using Kernel = BlockSum (*)(const Block<T>&);
+
+// Indexed by the number of derivatives.
+struct PointwiseKernels {
+  Kernel<float> single[3];
+  Kernel<double> wide[3];
+};
+
+}  // namespace fusedloss

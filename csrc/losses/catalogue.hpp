@@ -1,0 +1,55 @@
+// Every formula, by the name that Python asks for.
+#pragma once
+
+#include "losses/cross_entropy.hpp"
+#include "losses/deviance.hpp"
+#include "losses/log_link.hpp"
+#include "losses/margin.hpp"
+#include "losses/relative.hpp"
+#include "losses/residual.hpp"
+#include "losses/root_mean_square.hpp"
+
+namespace fusedloss {
+
+// Its weighted sum is the total weight.
+template <class V> struct One : Formula {
+  FL_INLINE explicit One(Parameters) {}
+
+  FL_INLINE Terms<V> operator()(const V&, const V&) const { return {1.0, 0.0, 0.0}; }
+};
+
+}  // namespace fusedloss
+
+#define FL_FORMULAS(X)         \
+  X(SquaredError)              \
+  X(AbsoluteError)             \
+  X(Huber)                     \
+  X(PseudoHuber)               \
+  X(LogCosh)                   \
+  X(Quantile)                  \
+  X(Expectile)                 \
+  X(EpsilonInsensitive)        \
+  X(SquaredEpsilonInsensitive) \
+  X(ZeroOne)                   \
+  X(Perceptron)                \
+  X(Hinge)                     \
+  X(SquaredHinge)              \
+  X(ModifiedHuber)             \
+  X(Exponential)               \
+  X(Logistic)                  \
+  X(Focal)                     \
+  X(SquareFocal)               \
+  X(BinaryCrossEntropy)        \
+  X(PoissonLogLink)            \
+  X(GammaLogLink)              \
+  X(TweedieLogLink)            \
+  X(MidTweedieLogLink)         \
+  X(PoissonDeviance)           \
+  X(GammaDeviance)             \
+  X(MidTweedieDeviance)        \
+  X(TweedieDeviance)           \
+  X(SquaredLogError)           \
+  X(AbsolutePercentageError)   \
+  X(FullRangeSquare)           \
+  X(RootMeanSquareSlope)       \
+  X(One)

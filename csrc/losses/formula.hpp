@@ -1,0 +1,63 @@
+// What a formula is. A formula is a struct over a number type V (a Pack or Unbounded), built from
+// its Parameters, with a call operator from (target, prediction) to Terms. It computes all three
+// terms, and the compiler drops those that a kernel does not use.
+//
+// On a Pack, the value must be NaN or infinite in every lane whose input is invalid or outside the
+// range where the arithmetic is accurate (see trust_if). Those elements are then checked against
+// the loss's domain and run again in a wider type. Labels are checked by the kernel.
+#pragma once
+
+#include "simd/inline.hpp"
+
+namespace fusedloss {
+
+struct Parameters {
+  double first = 0, second = 0;
+};
+
+template <class V> struct Terms {
+  V value, grad, hess;
+};
+
+enum class Labels { kNone, kHard, kSoft };
+
+// The traits that a formula may override.
+struct Formula {
+  static constexpr Labels labels = Labels::kNone;
+  // Time per element relative to squared error, which decides when threads pay.
+  static constexpr int cost = 1;
+  // Ordinary inputs give subnormal results, which are slow on x86 and may be flushed to 0.
+  static constexpr bool saturates = false;
+  // A derivative can overflow where the value does not.
+  static constexpr bool steep = false;
+
+  // The derivatives of a total in which this element has the given share.
+  template <class V> static FL_INLINE Terms<V> with_share(const Terms<V>& terms, const V& share) {
+    return {terms.value, terms.grad * share, terms.hess * share};
+  }
+};
+
+// -1, 0 or 1, times `size`.
+template <class V> FL_INLINE V sign_times(const V& x, const V& size) {
+  return keep(x != 0.0, times_sign(size, x));
+}
+
+// Lifts `of_residual(z - y)` to a formula.
+template <class Loss> struct ResidualLoss : Formula {
+  template <class V> FL_INLINE Terms<V> operator()(const V& y, const V& z) const {
+    return static_cast<const Loss&>(*this).of_residual(z - y);
+  }
+};
+
+// Lifts `of_margin(s z)`, where s is the label as +1 or -1, to a formula.
+template <class Loss> struct MarginLoss : Formula {
+  static constexpr Labels labels = Labels::kHard;
+
+  template <class V> FL_INLINE Terms<V> operator()(const V& y, const V& z) const {
+    const V sign = y - 0.5;
+    const Terms<V> terms = static_cast<const Loss&>(*this).of_margin(times_sign(z, sign));
+    return {trust_if_finite(z, terms.value), times_sign(terms.grad, sign), terms.hess};
+  }
+};
+
+}  // namespace fusedloss

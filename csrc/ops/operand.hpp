@@ -1,0 +1,74 @@
+// An array of any type and layout, seen as a flat sequence of float32 or float64.
+#pragma once
+
+#include <cstdint>
+
+#include "ops/view.hpp"
+#include "runtime/dispatch.hpp"
+
+namespace fusedloss {
+
+class Operand {
+ public:
+  // The view's shape is a leading part of the traversal's, and is broadcast over the other axes.
+  Operand(const View& view, const Traversal& traversal, const Target& target);
+
+  explicit operator bool() const { return data_ != nullptr; }
+
+  // The elements from `begin` on, if they already lie in memory as an array of T; else null.
+  template <class T> T* direct(std::int64_t begin) const {
+    return is_plain_ && dtype_ == kDtypeOf<T> ? reinterpret_cast<T*>(data_) + begin : nullptr;
+  }
+
+  template <class T> void copy_to(T* to, std::int64_t begin, std::int64_t count) const;
+
+  // For an array of float32 or float64.
+  template <class T> void copy_from(const T* from, std::int64_t begin, std::int64_t count) const;
+
+  // Where this boolean array is set, puts `fill` in `values`.
+  template <class T>
+  void fill_where_set(T fill, T* values, std::int64_t begin, std::int64_t count) const;
+
+ private:
+  template <bool Gather> void move_items(char* dense, std::int64_t begin, std::int64_t count) const;
+
+  const Converters& converters_;
+  char* data_;
+  Dtype dtype_;
+  bool swapped_, is_contiguous_, is_plain_;
+  int rank_;  // at least 2, after merging the axes that follow each other in memory
+  std::int64_t extents_[kMaxRank], strides_[kMaxRank];
+};
+
+// An input, whose masked elements read as NaN.
+struct Source {
+  Operand values, mask;
+
+  Source(const MaskedView& view, const Traversal& traversal, const Target& target)
+      : values(view.values, traversal, target), mask(view.mask, traversal, target) {}
+
+  template <class T> void copy_to(T* to, std::int64_t begin, std::int64_t count) const;
+
+  // The elements where they lie if possible, else in `scratch`.
+  template <class T> const T* read(T* scratch, std::int64_t begin, std::int64_t count) const {
+    if (const T* direct = values.direct<T>(begin); direct && !mask) return direct;
+    copy_to(scratch, begin, count);
+    return scratch;
+  }
+};
+
+// The weight of each element: 0 where its target is masked. Null if all are 1.
+template <class T>
+const T* read_weights(const Source& weight, const Operand& target_mask, T* scratch,
+                      std::int64_t begin, std::int64_t count) {
+  if (!target_mask) return weight.values ? weight.read(scratch, begin, count) : nullptr;
+  if (weight.values) {
+    weight.copy_to(scratch, begin, count);
+  } else {
+    for (std::int64_t i = 0; i < count; ++i) scratch[i] = 1;
+  }
+  target_mask.fill_where_set(T(0), scratch, begin, count);
+  return scratch;
+}
+
+}  // namespace fusedloss

@@ -1,0 +1,97 @@
+#include "runtime/threads.hpp"
+
+#include <algorithm>
+#include <atomic>
+#include <cstdlib>
+#include <exception>
+#include <limits>
+
+#if defined(_OPENMP)
+#include <omp.h>
+#endif
+#if !defined(_WIN32)
+#include <pthread.h>
+#endif
+
+namespace fusedloss {
+namespace {
+
+// About 4 microseconds, the least that repays waking a thread.
+constexpr double kWorkPerThread = 24'000;
+
+#if defined(_OPENMP)
+int openmp_limit() { return std::min(omp_get_max_threads(), omp_get_thread_limit()); }
+int usable_cpus() { return omp_get_num_procs(); }
+#else
+int openmp_limit() { return 1; }
+int usable_cpus() { return 1; }
+#endif
+
+const int initial_openmp_limit = openmp_limit();
+const char* const environment_limit = std::getenv("OMP_NUM_THREADS");
+const bool limit_is_explicit = environment_limit && std::atoi(environment_limit) > 0;
+
+std::atomic<int> requested{0}, openmp_limit_when_requested{0};
+std::atomic<int> cpu_quota{std::numeric_limits<int>::max()};
+std::atomic<bool> forbidden{false};
+
+#if !defined(_WIN32)
+[[maybe_unused]] const int fork_handler = pthread_atfork(nullptr, nullptr, forbid_threads);
+#endif
+
+}  // namespace
+
+bool has_openmp() {
+#if defined(_OPENMP)
+  return true;
+#else
+  return false;
+#endif
+}
+
+// OpenMP's own limit is read each time, because threadpoolctl works by changing it. It is never
+// written, because PyTorch may share the runtime.
+int thread_limit() {
+  if (forbidden || !has_openmp()) return 1;
+  const int limit = openmp_limit();
+  if (const int count = requested) {
+    const bool changed = limit != openmp_limit_when_requested && limit != initial_openmp_limit;
+    return changed ? std::min(count, limit) : count;
+  }
+  return limit_is_explicit ? limit : std::min({limit, usable_cpus(), cpu_quota.load()});
+}
+
+void request_threads(int count) {
+  openmp_limit_when_requested = openmp_limit();
+  requested = count;
+}
+
+void set_cpu_quota(int cpus) { cpu_quota = cpus; }
+
+void forbid_threads() { forbidden = true; }
+
+int threads_for(double work) {
+  if (work < 2 * kWorkPerThread) return 1;
+  return int(std::min<double>(thread_limit(), work / kWorkPerThread));
+}
+
+void run_ranges(std::int64_t count, int threads,
+                const std::function<void(std::int64_t, std::int64_t)>& run) {
+  const int ranges = int(std::min<std::int64_t>(threads, count));
+  if (ranges <= 1) return run(0, count);
+  std::exception_ptr failure;
+  std::atomic<bool> failed{false};
+#if defined(_OPENMP)
+#pragma omp parallel for schedule(static) num_threads(ranges)
+#endif
+  for (int range = 0; range < ranges; ++range) {
+    try {
+      run(count * range / ranges, count * (range + 1) / ranges);
+    } catch (...) {
+      if (!failed.exchange(true)) failure = std::current_exception();
+    }
+  }
+  if (failure) std::rethrow_exception(failure);
+}
+
+}  // namespace fusedloss

@@ -1,0 +1,41 @@
+// Sums whose error does not grow with the number of terms.
+#pragma once
+
+#include "simd/pack.hpp"
+
+namespace fusedloss::FL_TARGET {
+
+// One compensated sum per lane. The correction is off the critical path, unlike Kahan's; it is
+// exact unless a term exceeds the sum so far, and then off by at most a rounding of that term.
+template <class T> class LaneSum {
+ public:
+  FL_INLINE void add(const Pack<T>& terms) {
+    const Register<T> term = terms.fold(), next = sum_ + term;
+    lost_ += (sum_ - next) + term;
+    sum_ = next;
+  }
+
+  FL_INLINE double total() const {
+    constexpr std::size_t size = Register<T>::size;
+    T sums[size], losses[size];
+    sum_.store_unaligned(sums);
+    lost_.store_unaligned(losses);
+    double wide[size];
+    for (std::size_t i = 0; i < size; ++i) wide[i] = double(sums[i]) + double(losses[i]);
+    return add_pairwise<size>(wide);
+  }
+
+ private:
+  template <std::size_t Count> static FL_INLINE double add_pairwise(double* terms) {
+    if constexpr (Count == 1) {
+      return terms[0];
+    } else {
+      for (std::size_t i = 0; i < Count / 2; ++i) terms[i] += terms[i + Count / 2];
+      return add_pairwise<Count / 2>(terms);
+    }
+  }
+
+  Register<T> sum_{T(0)}, lost_{T(0)};
+};
+
+}  // namespace fusedloss::FL_TARGET

@@ -1,0 +1,121 @@
+// The one header that names xsimd: the registers of the instruction set being compiled, which
+// CMake selects by defining FL_TARGET_<NAME> and FL_TARGET, the namespace of its code.
+#pragma once
+
+#if defined(FL_TARGET_BASELINE) && !defined(__SSE2__) && !defined(_M_X64)
+#define XSIMD_WITH_EMULATED 1
+#endif
+
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+#include <type_traits>
+#include <xsimd/xsimd.hpp>
+
+#include "simd/inline.hpp"
+
+namespace fusedloss::FL_TARGET {
+
+namespace lanes = xsimd;
+
+// kRegistersPerPack independent chains hide the latency of a polynomial; the counts are measured.
+#if defined(FL_TARGET_AVX512)
+using Arch = xsimd::avx512bw;
+constexpr bool kHasFma = true;
+constexpr std::size_t kRegistersPerPack = 4;
+#elif defined(FL_TARGET_AVX2)
+using Arch = xsimd::fma3<xsimd::avx2>;
+constexpr bool kHasFma = true;
+constexpr std::size_t kRegistersPerPack = 4;
+#elif defined(FL_TARGET_NEON)
+using Arch = xsimd::neon64;
+constexpr bool kHasFma = true;
+constexpr std::size_t kRegistersPerPack = 4;
+#elif defined(XSIMD_WITH_EMULATED) && XSIMD_WITH_EMULATED
+using Arch = xsimd::emulated<128>;
+constexpr bool kHasFma = false;
+constexpr std::size_t kRegistersPerPack = 1;
+#else
+using Arch = xsimd::sse2;
+constexpr bool kHasFma = false;
+constexpr std::size_t kRegistersPerPack = 2;
+#endif
+
+template <class T> using Register = xsimd::batch<T, Arch>;
+template <class T> using RegisterMask = xsimd::batch_bool<T, Arch>;
+template <class T> using Bits = std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>;
+
+template <class T> FL_INLINE Register<Bits<T>> to_bits(Register<T> x) {
+  return xsimd::bitwise_cast<Bits<T>>(x);
+}
+
+template <class T> FL_INLINE Register<T> from_bits(Register<Bits<T>> bits) {
+  return xsimd::bitwise_cast<T>(bits);
+}
+
+// c - a b. xsimd's own is not fused on NEON.
+template <class T> FL_INLINE Register<T> negated_fma(Register<T> a, Register<T> b, Register<T> c) {
+#if defined(FL_TARGET_NEON)
+  return xsimd::fma(-a, b, c);
+#elif defined(FL_TARGET_BASELINE)
+  return c - a * b;
+#else
+  return xsimd::fnma(a, b, c);
+#endif
+}
+
+// x where the mask is set, else 0. Without mask registers, logic is cheaper than a blend.
+template <class T> FL_INLINE Register<T> keep_lanes(RegisterMask<T> mask, Register<T> x) {
+#if defined(FL_TARGET_AVX2)
+  return x & Register<T>(mask.data);
+#else
+  return xsimd::select(mask, x, Register<T>(T(0)));
+#endif
+}
+
+// 1/sqrt(x) to kRootSeedBits, the same on every CPU of the set (rsqrtps differs by vendor).
+#if defined(FL_TARGET_AVX512)
+constexpr int kRootSeedBits = 14;
+FL_INLINE Register<float> root_seed(Register<float> x) { return _mm512_maskz_rsqrt14_ps(-1, x); }
+FL_INLINE Register<double> root_seed(Register<double> x) { return _mm512_maskz_rsqrt14_pd(-1, x); }
+#else
+constexpr int kRootSeedBits = 4;
+// Halving the bits halves the logarithm; this offset leaves an error under 3.5%.
+template <class T> FL_INLINE Register<T> root_seed(Register<T> x) {
+  constexpr auto offset = Bits<T>(sizeof(T) == 4 ? 0x5f376000 : 0x5fe6ec0000000000);
+  return from_bits<T>(Register<Bits<T>>(offset) - (to_bits(x) >> 1));
+}
+#endif
+
+// A register of floats from as many IEEE half-precision numbers.
+FL_INLINE Register<float> load_halves(const char* from) {
+#if defined(FL_TARGET_AVX512)
+  return _mm512_maskz_cvtph_ps(-1, _mm256_loadu_si256(reinterpret_cast<const __m256i*>(from)));
+#elif defined(FL_TARGET_AVX2)
+  return _mm256_cvtph_ps(_mm_loadu_si128(reinterpret_cast<const __m128i*>(from)));
+#elif defined(FL_TARGET_NEON)
+  return vcvt_f32_f16(vreinterpret_f16_u8(vld1_u8(reinterpret_cast<const std::uint8_t*>(from))));
+#else
+  using Word = Register<std::uint32_t>;
+  std::uint16_t halves[Word::size];
+  std::memcpy(halves, from, sizeof halves);
+  const Word half = Word::load_unaligned(halves);
+  // Rebiased as if normal; a subnormal x then reads 2^-15 + x / 2, and infinity 2^16.
+  const auto size = from_bits<float>(((half & Word(0x7fff)) << 13) + Word(112 << 23));
+  const auto finite = xsimd::select(size < 0x1p-14f, size + size - 0x1p-14f, size);
+  const auto special = size | from_bits<float>(Word(0x7f800000));
+  return xsimd::select(size < 0x1p16f, finite, special) | from_bits<float>((half >> 15) << 31);
+#endif
+}
+
+#if defined(FL_TARGET_BASELINE)
+// Both also ask whether the operating system saves the wide registers.
+inline bool cpu_runs_avx2() { return xsimd::available_architectures().fma3_avx2; }
+
+inline bool cpu_runs_avx512() {
+  const auto cpu = xsimd::available_architectures();
+  return cpu.avx512f && cpu.avx512cd && cpu.avx512dq && cpu.avx512bw;
+}
+#endif
+
+}  // namespace fusedloss::FL_TARGET
