@@ -65,6 +65,7 @@ pybind11_add_module(_core
 target_link_libraries(_core PRIVATE settings xsimd)
 target_compile_definitions(_core PRIVATE FL_TARGET=baseline FL_TARGET_BASELINE)
 set_property(SOURCE csrc/bindings/runtime.cpp PROPERTY COMPILE_DEFINITIONS
+             FL_VERSION="${SKBUILD_PROJECT_VERSION}"
              FL_COMPILER="${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}")
 
 # Static libraries link after the module's own objects and in this order, so of any inline function

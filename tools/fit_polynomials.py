@@ -29,7 +29,13 @@ SERIES = [
     ("Expm1", "expm1(x) = x + x^2 P(x), |x| <= 0.347", expm1_rest, (-0.347, 0.347), (5, 10)),
     ("Atanh", "2 atanh(u/2) = u + u^3 P(u^2), |u| <= 2/3", atanh_rest, (0, 0.4445), (5, 10)),
     ("Log1p", "log1p(x) = x + x^2 P(x), 0 <= x <= 1/4", log1p_rest, (0, 0.25), (6, 13)),
-    ("LogCosh", "log cosh x = x^2/2 + x^4 P(x^2), |x| <= ln 2", log_cosh_rest, (0, LN2**2), (5, 11)),
+    (
+        "LogCosh",
+        "log cosh x = x^2/2 + x^4 P(x^2), |x| <= ln 2",
+        log_cosh_rest,
+        (0, LN2**2),
+        (5, 11),
+    ),
 ]
 TYPES = [("float", 24), ("double", 53)]
 

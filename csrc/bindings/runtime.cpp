@@ -7,6 +7,7 @@
 namespace fusedloss {
 
 void register_runtime(py::module_& module) {
+  module.attr("version") = FL_VERSION;
   module.attr("compiler") = FL_COMPILER;
   module.attr("has_openmp") = has_openmp();
   module.def("available_isas", available_isas);

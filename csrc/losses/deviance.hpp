@@ -75,7 +75,7 @@ template <class V> struct MidTweedieDeviance : Formula {
     const V d = (mu - y) / mu;
     const auto ordinary = (y >= 0.0) & (mu >= kLowestMean) & (max(y, mu) <= kLogRange<V>);
     return {trust_if(ordinary, (4.0 * gap) * (gap * inverse_root_mu)), (d + d) * inverse_root_mu,
-            (fnma(d, 3.0, 2.0) * inverse_root_mu) / mu};
+            (fma(y, 3.0, -mu) / mu * inverse_root_mu) / mu};
   }
 
  private:

@@ -10,6 +10,16 @@
 #include <cstdint>
 #include <cstring>
 #include <type_traits>
+
+// GCC 12 warns of the undefined registers in its own AVX-512 header (GCC bug 105593).
+#if defined(FL_TARGET_AVX512) && defined(__GNUC__) && !defined(__clang__)
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wuninitialized"
+#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
+#include <immintrin.h>
+#pragma GCC diagnostic pop
+#endif
+
 #include <xsimd/xsimd.hpp>
 
 #include "simd/inline.hpp"

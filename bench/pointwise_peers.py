@@ -1,0 +1,179 @@
+"""Builds each rival's call for one pointwise job: the mean loss and its gradient."""
+
+import functools
+import math
+import types
+
+import jax
+import jax.numpy as jnp
+import numba
+import numpy as np
+import torch
+
+import eager_formulas
+import fusedloss as fl
+import traced_formulas
+
+jax.config.update("jax_enable_x64", True)
+
+THREAD_COUNTS = sorted({1, fl.get_num_threads()})
+FUNCTIONS = ("abs", "sign", "clip", "sqrt", "exp", "log", "log1p", "where")
+
+
+def namespace(module, at_least):
+    functions = {name: getattr(module, name) for name in FUNCTIONS}
+    return types.SimpleNamespace(c=float, at_least=at_least, **functions)
+
+
+TORCH, JAX = namespace(torch, torch.clamp_min), namespace(jnp, jnp.maximum)
+
+
+def traced_mean(case, xp):
+    formula = getattr(traced_formulas, case.formula)
+
+    def mean(y, z, w):
+        losses, grad = formula(xp, y, z)
+        if w is not None:
+            return (losses * w).sum() / w.sum(), grad * w * (1 / w.sum())
+        value, k = losses.mean(), 1 / math.prod(z.shape)
+        if case.formula == "root_mean_squared_error":
+            return xp.sqrt(value), grad * (k / xp.sqrt(value))
+        return value, grad * k
+
+    return mean
+
+
+def eager(case, xp, y, z, w, buffers):
+    if w is not None:
+        return functools.partial(getattr(eager_formulas, f"weighted_{case.formula}"), xp, y, z, w)
+    name = f"buffered_{case.formula}" if buffers else case.formula
+    formula, k = getattr(eager_formulas, name), 1 / len(z)
+    if y.dtype != z.dtype:
+        return lambda: formula(xp, xp.asarray(y, dtype=z.dtype), z, k)
+    return functools.partial(formula, xp, y, z, k, *buffers)
+
+
+def torch_compiled(case, y, z, w, buffers):
+    mean = traced_mean(case, TORCH)
+
+    def into_buffer(y, z, w, out):
+        value, grad = mean(y, z, w)
+        return value, out.copy_(grad)
+
+    torch.compiler.reset()
+    compiled = torch.compile(into_buffer if buffers else mean, dynamic=False, fullgraph=True)
+    return functools.partial(compiled, y, z, w, *buffers[:1])
+
+
+def jitted(case, y, z, w):
+    function, arrays = jax.jit(traced_mean(case, JAX)), jax.device_put((y, z, w))
+
+    def call():
+        value, grad = function(*arrays)
+        return value, grad.block_until_ready()
+
+    return call
+
+
+def scikit_learn(case, y, z, w, buffers, threads):
+    loss = case.sklearn()
+    grad_out, loss_out = buffers or (None, None)
+
+    def call():
+        losses, grad = loss.loss_gradient(np.asarray(y, z.dtype), z, w, loss_out, grad_out, threads)
+        k = case.sklearn_scale / (len(z) if w is None else w.sum())
+        grad *= k
+        return losses.sum() * k, grad
+
+    return call
+
+
+def peers(case, y, z, w=None, buffers=()):
+    """For 1-D arrays. `buffers` is empty, or an array for the gradient and one for scratch."""
+    tensors = [None if array is None else torch.from_numpy(array) for array in (y, z, w)]
+    torch_buffers = [torch.from_numpy(array) for array in buffers]
+    calls = {
+        "NumPy": eager(case, np, y, z, w, buffers),
+        "PyTorch": eager(case, torch, *tensors, torch_buffers),
+        "torch.compile": torch_compiled(case, *tensors, torch_buffers),
+    }
+    # JAX would get a contiguous copy for nothing, and cannot fill a buffer.
+    if z.flags.c_contiguous and not buffers:
+        calls["JAX"] = jitted(case, y, z, w)
+    for threads in THREAD_COUNTS if case.sklearn else []:
+        calls[f"scikit-learn/{threads}"] = scikit_learn(case, y, z, w, buffers, threads)
+    return calls
+
+
+def scalar_namespace(dtype):
+    inlined = numba.njit(inline="always", fastmath=True)
+    module = types.ModuleType(f"scalar_{dtype.__name__}")
+    vars(module).update(
+        c=dtype,
+        abs=np.abs,
+        sqrt=np.sqrt,
+        exp=np.exp,
+        log=np.log,
+        log1p=np.log1p,
+        sign=inlined(lambda x: dtype(x > 0) - dtype(x < 0)),
+        clip=inlined(lambda x, low, high: min(max(x, low), high)),
+        at_least=inlined(lambda x, low: max(x, low)),
+        where=inlined(lambda condition, a, b: a if condition else b),
+    )
+    return module
+
+
+@functools.cache
+def numba_loop(name, dtype, parallel):
+    options = {"fastmath": True, "error_model": "numpy"}
+    formula = numba.njit(getattr(traced_formulas, name), inline="always", **options)
+    xp = scalar_namespace(dtype)
+
+    @numba.njit(parallel=parallel, **options)
+    def loop(y, z, grad):
+        total, k = 0.0, dtype(1 / len(z))
+        for i in numba.prange(len(z)):
+            value, slope = formula(xp, dtype(y[i]), z[i])
+            total += value
+            grad[i] = slope * k
+        return total / len(z)
+
+    return loop
+
+
+@functools.cache
+def bare_loop(parallel, weighted):
+    @numba.njit(parallel=parallel)
+    def loop(y, z, w, grad):
+        for i in numba.prange(len(z)):
+            grad[i] = y[i] + z[i] + w[i] if weighted else y[i] + z[i]
+
+    return loop
+
+
+def yardsticks(case, y, z, w=None, buffers=()):
+    """A hand-written Numba loop, and the memory limit: a loop that only moves the same bytes."""
+
+    def output():
+        return buffers[0] if buffers else np.empty(len(z), z.dtype)
+
+    def numba_call(loop):
+        def call():
+            grad = output()
+            value = loop(y, z, grad)
+            if case.formula == "root_mean_squared_error":
+                grad *= value**-0.5
+
+        return call
+
+    def bare_call(loop):
+        return lambda: loop(y, z, z if w is None else w, output())
+
+    calls = {}
+    for parallel in (False, True):
+        calls[f"memory limit/{parallel}"] = bare_call(bare_loop(parallel, w is not None))
+        if w is None:
+            calls[f"Numba/{parallel}"] = numba_call(
+                numba_loop(case.formula, z.dtype.type, parallel)
+            )
+    return calls

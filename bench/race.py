@@ -1,0 +1,70 @@
+"""Times contenders in turn, round after round, and records each one's best seconds per call."""
+
+import time
+
+import numpy as np
+
+import fusedloss as fl
+from fusedloss import _core
+
+ROUNDS = 3
+# Long enough for the idle threads of the previous contender to stop spinning.
+TURN_SECONDS = 0.06
+BATCH_SECONDS = 2e-4
+
+
+def best_of_turn(call):
+    best, calls, began = np.inf, 1, time.perf_counter()
+    while (start := time.perf_counter()) - began < TURN_SECONDS:
+        for _ in range(calls):
+            call()
+        best = min(best, (time.perf_counter() - start) / calls)
+        calls = max(1, int(BATCH_SECONDS / best))
+    return best
+
+
+def on_isa(isa, call):
+    before = _core.current_isa()
+    _core.select_isa(isa)
+    try:
+        return best_of_turn(call)
+    finally:
+        _core.select_isa(before)
+
+
+def assert_agree(name, got, expected, tolerance):
+    """Loosely, since the peers use the plain formulas: this only catches a different job."""
+    if not isinstance(expected, tuple):
+        got, expected = (got,), (expected,)
+    for theirs, ours in zip(got, expected, strict=True):
+        gap = np.abs(np.asarray(theirs) - ours).sum(dtype=np.float64)
+        assert gap <= tolerance * np.abs(ours).sum(dtype=np.float64), f"{name} disagrees"
+
+
+def race(benchmark, cell, ours, peers, yardsticks=None, tolerance=1e-3):
+    """`peers` and `yardsticks` map names to calls. After a slash comes a variant, such as a thread
+    count, of which the fastest counts. Only the peers' results are compared with ours.
+    """
+    expected = ours()
+    if isinstance(expected, tuple):
+        expected = tuple(np.copy(part) for part in expected)
+    for name, call in peers.items():
+        assert_agree(name, call(), expected, tolerance)
+    others = peers | (yardsticks or {})
+    seconds = {}
+
+    def record(name, best):
+        name = name.partition("/")[0]
+        seconds[name] = min(best, seconds.get(name, np.inf))
+
+    def time_the_others():
+        for name, call in others.items():
+            record(name, best_of_turn(call))
+        if fl.info()["isa"] == "avx512":
+            record("fusedloss AVX2", on_isa("avx2", ours))
+        record("fusedloss", best_of_turn(ours))
+
+    for call in (yardsticks or {}).values():
+        call()
+    benchmark.pedantic(ours, setup=time_the_others, rounds=ROUNDS)
+    benchmark.extra_info.update(cell, seconds=seconds, info=fl.info())

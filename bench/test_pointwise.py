@@ -1,0 +1,75 @@
+"""Mean value and gradient of every pointwise loss, and of two of them on less tidy input."""
+
+import numpy as np
+import pytest
+
+import fusedloss as fl
+from pointwise_cases import CASES, SIZES
+from pointwise_peers import peers, yardsticks
+from race import race
+
+each_size = pytest.mark.parametrize("size", SIZES)
+each_float = pytest.mark.parametrize("dtype", ["float32", "float64"])
+
+
+@each_size
+@each_float
+@pytest.mark.parametrize("case", CASES, ids=lambda case: case.spec)
+def test_value_and_grad(benchmark, case, dtype, size):
+    loss, (y, z) = fl.get_loss(case.spec), case.arrays(SIZES[size], dtype)
+    cell = {"suite": "pointwise", "row": case.spec, "dtype": dtype, "size": size}
+    race(
+        benchmark,
+        cell,
+        lambda: loss.value_and_grad(y, z),
+        peers(case, y, z),
+        yardsticks(case, y, z),
+    )
+
+
+VARIANTS = [
+    *(
+        ("squared_error", variant)
+        for variant in ("out=", "weights", "every other element", "Fortran order")
+    ),
+    *(
+        ("logistic", variant)
+        for variant in ("out=", "weights", "int64 labels", "bool labels", "scores to 200")
+    ),
+]
+
+
+@each_size
+@each_float
+@pytest.mark.parametrize(("spec", "variant"), VARIANTS)
+def test_variant(benchmark, spec, variant, dtype, size):
+    case = next(case for case in CASES if case.spec == spec)
+    n, rng = SIZES[size], np.random.default_rng(0)
+    loss, (y, z), w, buffers = fl.get_loss(spec), case.arrays(n, dtype), None, ()
+    if variant == "out=":
+        buffers = np.empty_like(z), np.empty_like(z)
+    elif variant == "weights":
+        w = rng.random(n).astype(dtype)
+    elif variant == "every other element":
+        y, z = np.repeat(y, 2)[::2], np.repeat(z, 2)[::2]
+    elif variant == "Fortran order":
+        y, z = y[: n - n % 7], z[: n - n % 7]
+    elif variant.endswith("labels"):
+        y = y.astype(variant.split()[0])
+    else:
+        z = rng.uniform(-200, 200, n).astype(dtype)
+
+    out = buffers[0] if buffers else None
+    if variant == "Fortran order":  # the peers are spared it, and get the same memory flat
+        y_table, z_table = y.reshape(7, -1).T, z.reshape(7, -1).T
+
+        def ours():
+            value, grad = loss.value_and_grad(y_table, z_table)
+            return value, grad.ravel("F")
+    else:
+
+        def ours():
+            return loss.value_and_grad(y, z, sample_weight=w, out=out)
+
+    cell = {"suite": "variants", "row": f"{spec}, {variant}", "dtype": dtype, "size": size}
+    race(benchmark, cell, ours, peers(case, y, z, w, buffers), yardsticks(case, y, z, w, buffers))

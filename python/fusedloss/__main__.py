@@ -1,0 +1,5 @@
+import sys
+
+from fusedloss.cli import main
+
+sys.exit(main())

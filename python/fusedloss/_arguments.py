@@ -1,0 +1,124 @@
+"""The checks of shapes, reductions and output buffers that come before any arithmetic."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from fusedloss._definitions.base import Array, Loss
+from fusedloss._inputs import Input, as_input
+
+Shape = tuple[int, ...]
+
+
+class Arguments(NamedTuple):
+    """The inputs of one call. The weight's shape is a leading part of `loss_shape`."""
+
+    y: Input
+    z: Input
+    weight: Input | None
+    loss_shape: Shape
+    outputs: tuple[Array, ...]
+
+
+def is_same_column(a: Shape, b: Shape) -> bool:
+    """Whether one shape is (n,) and the other (n, 1)."""
+    return (len(a) == 1 and b == (*a, 1)) or (len(b) == 1 and a == (*b, 1))
+
+
+def check_reduction(loss: Loss, reduction: object) -> None:
+    if not isinstance(reduction, str) or reduction not in loss._reductions:
+        choices = " or ".join(map(repr, loss._reductions))
+        raise ValueError(f"reduction must be {choices} for {loss!r}, not {reduction!r}")
+
+
+def check_weight(sample_weight: object, loss_shape: Shape) -> Input | None:
+    if sample_weight is None:
+        return None
+    weight = as_input("sample_weight", sample_weight)
+    if weight.shape == loss_shape[: len(weight.shape)]:
+        return weight
+    if is_same_column(weight.shape, loss_shape[:1]):
+        return weight.viewed(lambda array: array[:, 0])
+    raise ValueError(
+        f"sample_weight has shape {weight.shape}, "
+        f"which is not a leading part of the shape of the losses, {loss_shape}"
+    )
+
+
+def pointwise_arguments(
+    loss: Loss,
+    order: int,
+    y_true: object,
+    y_pred: object,
+    sample_weight: object,
+    reduction: str,
+    out: object,
+) -> Arguments:
+    check_reduction(loss, reduction)
+    y, z = as_input("y_true", y_true), as_input("y_pred", y_pred)
+    if y.shape != z.shape and not is_same_column(y.shape, z.shape):
+        raise ValueError(f"y_true has shape {y.shape} but y_pred has shape {z.shape}")
+    weight = check_weight(sample_weight, z.shape)
+    outputs = check_outputs(order, reduction, out, z.shape, z, [y, weight])
+    return Arguments(y, z, weight, z.shape, outputs)
+
+
+def check_outputs(
+    order: int, reduction: str, out: object, loss_shape: Shape, z: Input, others: list[Input | None]
+) -> tuple[Array, ...]:
+    """The arrays of `out`, as views in the shapes that the results have."""
+    if out is None:
+        return ()
+    if order == 0 and reduction != "none":
+        raise ValueError(f"out needs an array to hold, but reduction={reduction!r} gives a number")
+    if order < 2:
+        named = {"out": out}
+    elif isinstance(out, tuple | list) and len(out) == 2:
+        named = {"out[0]": out[0], "out[1]": out[1]}
+    else:
+        raise TypeError("out must be a pair of arrays, for the gradient and the Hessian")
+
+    taken = [z, *filter(None, others)]
+    outputs = []
+    for name, given in named.items():
+        array = _check_output(name, given, z.shape if order else loss_shape)
+        for other in taken:
+            may_be_reused = other is z and _is_same_memory(array, z.values)
+            if not may_be_reused and np.shares_memory(array, other.values):
+                allowed = ", without being that very array" if other is z else ""
+                raise ValueError(f"{name} overlaps {other.name}{allowed}")
+        taken.append(Input(name, array))
+        outputs.append(array)
+    return tuple(outputs)
+
+
+def _check_output(name: str, given: object, shape: Shape) -> Array:
+    if not isinstance(given, np.ndarray):
+        raise TypeError(f"{name} must be a NumPy array, not {type(given).__name__}")
+    array = np.asarray(given)
+    if array.dtype.char not in "fd":
+        raise TypeError(f"{name} must be float32 or float64, not {array.dtype}")
+    if array.shape != shape and not is_same_column(array.shape, shape):
+        raise ValueError(f"{name} has shape {array.shape} but the result has shape {shape}")
+    if _overlaps_itself(array):
+        raise ValueError(f"{name} has elements that share memory")
+    if not array.flags.writeable:
+        raise ValueError(f"{name} is read-only")
+    return array.reshape(shape)
+
+
+def _steps(array: Array) -> list[tuple[int, int]]:
+    return [(stride, n) for stride, n in zip(array.strides, array.shape, strict=True) if n > 1]
+
+
+def _overlaps_itself(array: Array) -> bool:
+    span = array.itemsize
+    for stride, extent in sorted((abs(stride), extent) for stride, extent in _steps(array)):
+        if stride < span and array.size:
+            return True
+        span += stride * (extent - 1)
+    return False
+
+
+def _is_same_memory(a: Array, b: Array) -> bool:
+    return (a.ctypes.data, a.dtype, _steps(a)) == (b.ctypes.data, b.dtype, _steps(b))

@@ -1,0 +1,1 @@
+"""Each loss's parameters, domain and documentation, shared by the kernels and the reference."""

@@ -1,0 +1,131 @@
+"""Finds the first bad value of a call, in bounded memory, and words its error."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from fusedloss._arguments import Arguments
+from fusedloss._definitions import domains
+from fusedloss._definitions.base import Array
+from fusedloss._definitions.domains import Domain
+from fusedloss._definitions.pointwise import Pointwise
+from fusedloss._inputs import Input, place
+
+_CHUNK = 1 << 15
+
+# An index in C order, and the value there.
+Found = tuple[int, float]
+Test = Callable[[Array], Array]
+
+
+def _chunk(source: Input, start: int) -> Input:
+    def cut(array: Array) -> Array:
+        flat = array.reshape(-1) if array.flags.c_contiguous or array.ndim == 1 else array.flat
+        return np.asarray(flat[start : start + _CHUNK])
+
+    return source.viewed(cut)
+
+
+class Search:
+    """Looks through the elements that count: those of positive weight whose target is not masked."""
+
+    def __init__(self, *weights: Input) -> None:
+        self._weights = weights
+
+    @classmethod
+    def of_call(cls, call: Arguments) -> "Search":
+        weights = [] if call.weight is None else [call.weight]
+        if call.y.mask is not None:
+            weights.append(Input("y_true", np.broadcast_to(1.0, call.y.shape), call.y.mask))
+        return cls(*weights)
+
+    def first(self, source: Input, test: Test) -> Found | None:
+        rank = len(source.shape)
+        weights = [
+            (weight.viewed(lambda a: a[:, 0]) if len(weight.shape) > rank else weight).spread(
+                source.shape
+            )
+            for weight in self._weights
+        ]
+        for start in range(0, source.values.size, _CHUNK):
+            values = _chunk(source, start).floats()
+            hits = test(values)
+            if not hits.any():
+                continue
+            for weight in weights:
+                hits = hits & (_chunk(weight, start).floats() > 0)
+            if hits.any():
+                return start + int(hits.argmax()), float(values[hits.argmax()])
+        return None
+
+    def check(self, source: Input, domain: Domain) -> None:
+        if found := self.first(source, outside(domain)):
+            raise bad_value(source, found, domain.description)
+
+
+def outside(domain: Domain) -> Test:
+    return lambda x: ~((x >= domain.lowest) & (x <= domain.highest))
+
+
+def describe(source: Input, found: Found) -> str:
+    index, value = found
+    if source.mask is not None and source.mask.flat[index]:
+        text = "masked"
+    elif source.values.dtype.kind in "iu":
+        text = str(source.values.flat[index])
+    else:
+        is_single = source.values.itemsize <= 4
+        text = "NaN" if math.isnan(value) else str(np.float32(value) if is_single else value)
+    return f"{place(source.name, source.shape, index)} is {text}"
+
+
+def bad_value(source: Input, found: Found, requirement: str) -> ValueError:
+    return ValueError(f"{describe(source, found)}, but must be {requirement}")
+
+
+def check_weights(call: Arguments) -> None:
+    if call.weight is not None:
+        Search().check(call.weight, domains.NON_NEGATIVE)
+
+
+def mean_of_nothing(call: Arguments, other_cause: str = "") -> ValueError:
+    if math.prod(call.loss_shape) == 0:
+        return ValueError("cannot take the mean of nothing: y_true and y_pred are empty")
+    causes = ["has a sample_weight of 0"] if call.weight is not None else []
+    causes += ["is masked in y_true"] if call.y.mask is not None else []
+    causes += [other_cause] if other_cause else []
+    return ValueError(f"cannot take the mean of nothing: every sample {' or '.join(causes)}")
+
+
+def _check_labels(search: Search, y: Input, domain: Domain) -> None:
+    def is_zero_one(x: Array) -> Array:
+        return (x >= 0) & (x <= 1) if domain is domains.SOFT_LABELS else (x == 0) | (x == 1)  # type: ignore[no-any-return]
+
+    if found := search.first(y, lambda x: ~(is_zero_one(x) | (x == -1))):
+        raise bad_value(y, found, domain.description)
+    minus = search.first(y, lambda x: x == -1)
+    if minus and (other := search.first(y, lambda x: np.abs(x) != 1)):
+        earlier, later = sorted([minus, other])
+        raise ValueError(
+            f"{describe(y, later)} while {describe(y, earlier)}: "
+            "code the negative class as 0 or as -1, not both"
+        )
+
+
+def check_pointwise(loss: Pointwise, call: Arguments, prediction: Found | None = None) -> None:
+    """Raise for the first bad weight, else target, else prediction.
+
+    A kernel may have written over the predictions, so it tells of the bad one that it met, or gives
+    an index of -1.
+    """
+    check_weights(call)
+    search = Search.of_call(call)
+    if loss._targets in (domains.HARD_LABELS, domains.SOFT_LABELS):
+        _check_labels(search, call.y, loss._targets)
+    else:
+        search.check(call.y, loss._targets)
+    if prediction is None:
+        search.check(call.z, loss._predictions)
+    elif prediction[0] >= 0:
+        raise bad_value(call.z, prediction, loss._predictions.description)

@@ -1,0 +1,93 @@
+"""Runs a loss on the kernels."""
+
+import abc
+from typing import Any
+
+from fusedloss import _runtime  # noqa: F401  (sets the extension up)
+
+# isort: split
+from fusedloss import _core, _faults
+from fusedloss._arguments import Arguments, pointwise_arguments
+from fusedloss._definitions.base import Loss
+from fusedloss._definitions.pointwise import Pointwise
+
+# The name of a formula in the C++ catalogue, followed by its parameters.
+Formula = tuple[Any, ...]
+
+
+class Fused(Loss):
+    _kernel: Any
+
+    @abc.abstractmethod
+    def _build_kernel(self) -> Any: ...
+
+    @abc.abstractmethod
+    def _arguments(self, order: int, *given: Any) -> Arguments: ...
+
+    @abc.abstractmethod
+    def _explain(self, call: Arguments, prediction: _faults.Found) -> ValueError:
+        """Raise or return the error for input that the kernel refused."""
+
+    def _define(self, **parameters: Any) -> None:
+        super()._define(**parameters)
+        vars(self)["_kernel"] = self._build_kernel()
+
+    def _evaluate(
+        self,
+        order: int,
+        y_true: object,
+        y_pred: object,
+        sample_weight: object,
+        reduction: str,
+        out: object,
+    ) -> Any:
+        # The kernel takes plain arrays as they come, and returns None for anything else.
+        try:
+            result = self._kernel.evaluate(
+                order, y_true, y_pred, sample_weight, reduction, out, None
+            )
+            if result is not None:
+                return result
+            call = self._arguments(order, y_true, y_pred, sample_weight, reduction, out)
+            return self._evaluate_checked(order, call, reduction, out)
+        except _core.InvalidInput as fault:
+            index, value = fault.args
+        call = self._arguments(order, y_true, y_pred, sample_weight, reduction, out)
+        raise self._explain(call, (index, value))
+
+    def _target_shape(self, call: Arguments) -> tuple[int, ...]:
+        return call.loss_shape
+
+    def _evaluate_checked(self, order: int, call: Arguments, reduction: str, out: Any) -> Any:
+        y = call.y.viewed(lambda array: array.reshape(self._target_shape(call)))
+        _, weight, weight_mask = call.weight or (None, None, None)
+        views = call.outputs if len(call.outputs) == 2 else next(iter(call.outputs), None)
+        result = self._kernel.evaluate(
+            order,
+            y.values,
+            call.z.values,
+            weight,
+            reduction,
+            views,
+            (y.mask, call.z.mask, weight_mask),
+        )
+        if out is None:
+            return result
+        return out if order == 0 else (result[0], out) if order == 1 else (result[0], *out)
+
+
+class FusedPointwise(Fused, Pointwise):
+    def _formula(self) -> Formula:
+        definition = next(c for c in type(self).__mro__ if c.__module__ == Pointwise.__module__)
+        return definition.__name__, *self._parameters.values()
+
+    def _build_kernel(self) -> _core.PointwiseLoss:
+        name, first, second, *_ = (*self._formula(), 0.0, 0.0)
+        return _core.PointwiseLoss(name, (first, second), self._targets[:2], self._predictions[:2])
+
+    def _arguments(self, order: int, *given: Any) -> Arguments:
+        return pointwise_arguments(self, order, *given)
+
+    def _explain(self, call: Arguments, prediction: _faults.Found) -> ValueError:
+        _faults.check_pointwise(self, call, prediction)
+        return _faults.mean_of_nothing(call)

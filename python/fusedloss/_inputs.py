@@ -1,0 +1,100 @@
+"""Turns whatever a caller passed into plain arrays, without copying those that already are."""
+
+import numbers
+import sys
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fusedloss._definitions.base import Array
+
+# NumPy has no bfloat16, so its bits travel as this record.
+BFLOAT16 = np.dtype([("bfloat16", np.uint16)])
+
+
+class Input(NamedTuple):
+    """One argument: its numbers and, if it was a masked array, its mask."""
+
+    name: str
+    values: Array
+    mask: Array | None = None
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return self.values.shape
+
+    def viewed(self, view: Callable[[Array], Array]) -> "Input":
+        return Input(self.name, view(self.values), None if self.mask is None else view(self.mask))
+
+    def spread(self, shape: tuple[int, ...]) -> "Input":
+        """Broadcast over the trailing axes of `shape`."""
+        padded = self.shape + (1,) * (len(shape) - len(self.shape))
+        return self.viewed(lambda array: np.broadcast_to(array.reshape(padded), shape))
+
+    def floats(self) -> Array:
+        """The numbers as float64, and NaN where they are masked."""
+        values = self.values
+        if values.dtype == BFLOAT16:
+            values = (values.view(np.uint16).astype(np.uint32) << np.uint32(16)).view(np.float32)
+        with np.errstate(all="ignore"):
+            values = np.asarray(values, dtype=np.float64)
+        return values if self.mask is None else np.where(self.mask, np.nan, values)
+
+
+def place(name: str, shape: tuple[int, ...], flat_index: int) -> str:
+    """An element as the caller would index it, such as `y_true[3, 1]`."""
+    index = ", ".join(str(i) for i in np.unravel_index(flat_index, shape)) if shape else ""
+    return f"{name}[{index}]" if index else name
+
+
+def as_array(name: str, given: Any) -> Array:
+    """`given` as an ndarray of any type."""
+    torch = sys.modules.get("torch")
+    if torch and isinstance(given, torch.Tensor):
+        if given.device.type != "cpu":
+            raise TypeError(f"{name} must be on the CPU, not on {given.device}")
+        if given.dtype == torch.bfloat16:
+            return np.asarray(given.detach().resolve_neg().view(torch.int16)).view(BFLOAT16)
+        given = given.detach().resolve_neg()
+    try:
+        return np.asarray(given)
+    except (TypeError, ValueError) as error:
+        kind = TypeError if isinstance(error, TypeError) else ValueError
+        raise kind(f"{name} is not an array of numbers: {error}") from None
+
+
+def as_input(name: str, given: object) -> Input:
+    """`given` as real numbers. Missing values become NaN."""
+    values = as_array(name, given)
+    mask = None
+    if hasattr(given, "_mask") and isinstance(given, np.ma.MaskedArray):
+        mask = None if given.mask is np.ma.nomask else np.asarray(given.mask)
+    if values.dtype.kind == "O":
+        values = _numbers_of_objects(name, values)
+    elif values.dtype.kind == "V" and values.dtype.name == "bfloat16":
+        values = values.view(BFLOAT16)
+    elif values.dtype != BFLOAT16 and (values.dtype.kind not in "biuf" or values.dtype.num > 255):
+        raise TypeError(f"{name} must hold real numbers, not {values.dtype}")
+    return Input(name, values, mask)
+
+
+def is_missing(item: object) -> bool:
+    return item is None or type(item).__name__ == "NAType"
+
+
+def _numbers_of_objects(name: str, objects: Array) -> Array:
+    def number(index: int, item: Any) -> float:
+        if is_missing(item):
+            return np.nan
+        if not isinstance(item, numbers.Number | np.bool_) or np.iscomplexobj(item):
+            raise TypeError(f"{place(name, objects.shape, index)} is {item!r}, not a real number")
+        try:
+            return float(item)  # type: ignore[arg-type]
+        except OverflowError:
+            raise ValueError(
+                f"{place(name, objects.shape, index)} is too large for float64"
+            ) from None
+
+    floats = (number(index, item) for index, item in enumerate(objects.flat))
+    return np.fromiter(floats, np.float64, objects.size).reshape(objects.shape)
