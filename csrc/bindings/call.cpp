@@ -76,12 +76,17 @@ bool take_reduction(py::handle name, Reduction& reduction) {
   return false;
 }
 
+// py::array's constructors would allocate two vectors, a tenth of a small call's time.
 py::object new_array(const View& like, const Traversal& traversal, bool single) {
   py::ssize_t strides[kMaxRank];
   traversal.dense_strides(single ? sizeof(float) : sizeof(double), strides);
-  return py::array(single ? py::dtype::of<float>() : py::dtype::of<double>(),
-                   {like.shape, like.shape + traversal.rank()},
-                   {strides, strides + traversal.rank()});
+  const auto& numpy = py::detail::npy_api::get();
+  PyObject* array = numpy.PyArray_NewFromDescr_(
+      numpy.PyArray_Type_,
+      numpy.PyArray_DescrFromType_(single ? numpy.NPY_FLOAT_ : numpy.NPY_DOUBLE_), traversal.rank(),
+      like.shape, strides, nullptr, 0, nullptr);
+  if (!array) throw py::error_already_set();
+  return py::reinterpret_steal<py::object>(array);
 }
 
 }  // namespace
@@ -90,10 +95,13 @@ bool is_leading_part(const View& part, const View& whole) {
   return part.rank <= whole.rank && std::equal(part.shape, part.shape + part.rank, whole.shape);
 }
 
-bool Call::take(int order, py::handle y, py::handle z, py::handle weight, py::handle reduction_name,
-                py::handle out, py::handle masks) {
+bool Call::take(PyObject* const* arguments) {
+  const long order = PyLong_AsLong(arguments[0]);
+  if (order == -1 && PyErr_Occurred()) throw py::error_already_set();
+  const py::handle y = arguments[1], z = arguments[2], weight = arguments[3];
+  const py::handle reduction_name = arguments[4], out = arguments[5], masks = arguments[6];
   const bool is_checked = !masks.is_none();
-  order_ = order;
+  order_ = int(order);
   if (order < 0 || order > 2 || !take_reduction(reduction_name, reduction) ||
       !take_view(y, is_checked, arrays.y.values) || !take_view(z, is_checked, arrays.z.values) ||
       !(weight.is_none() || take_view(weight, is_checked, arrays.weight.values))) {

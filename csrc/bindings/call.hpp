@@ -23,9 +23,9 @@ class Call {
   Arrays arrays;
   Reduction reduction = Reduction::kMean;
 
-  // False if the arguments are not plain.
-  bool take(int order, py::handle y, py::handle z, py::handle weight, py::handle reduction,
-            py::handle out, py::handle masks);
+  // The arguments are order, y, z, weight, reduction, out and masks. False if they are not plain.
+  static constexpr Py_ssize_t kArgumentCount = 7;
+  bool take(PyObject* const* arguments);
 
   // Makes the outputs that the caller did not give. `losses` is the traversal of the loss array.
   void allocate(const Traversal& predictions, const Traversal& losses, bool single);
@@ -53,5 +53,33 @@ class Call {
   int order_ = 0;
   py::object outputs_[3];  // values, gradient, Hessian
 };
+
+// A Python function of a Call's arguments, which owns `loss`. It is a bare CPython function because
+// pybind11's dispatcher would add a fifth to the time of a call on 1,000 elements.
+template <class Loss, py::object (*evaluate)(const Loss&, Call&)>
+py::object make_kernel(Loss loss) {
+  const auto call_loss =
+      +[](PyObject* self, PyObject* const* arguments, Py_ssize_t count) -> PyObject* {
+    try {
+      if (count != Call::kArgumentCount) throw py::type_error("a kernel takes 7 arguments");
+      Call call;
+      if (!call.take(arguments)) Py_RETURN_NONE;
+      return evaluate(*static_cast<const Loss*>(PyCapsule_GetPointer(self, nullptr)), call)
+          .release()
+          .ptr();
+    } catch (const std::exception&) {
+      py::detail::try_translate_exceptions();
+      return nullptr;
+    }
+  };
+  static PyMethodDef method{"kernel",
+                            reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(call_loss)),
+                            METH_FASTCALL, nullptr};
+  const py::capsule owner(new Loss(std::move(loss)),
+                          [](void* owned) { delete static_cast<Loss*>(owned); });
+  PyObject* kernel = PyCFunction_New(&method, owner.ptr());
+  if (!kernel) throw py::error_already_set();
+  return py::reinterpret_steal<py::object>(kernel);
+}
 
 }  // namespace fusedloss

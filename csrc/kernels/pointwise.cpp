@@ -39,8 +39,13 @@ BlockSum run_packs(const Block<T>& given) {
   LabelCheck<T, Loss<V>::labels> labels;
   LaneSum<T> sum;
   for (std::size_t i = 0; i < block.count; i += V::size) {
+    V::prefetch_ahead(block.y + i);
+    V::prefetch_ahead(block.z + i);
+    if constexpr (Order > 0) V::prefetch_ahead(block.grad + i);
+    if constexpr (Order > 1) V::prefetch_ahead(block.hess + i);
     V y = V::load(block.y + i), z = V::load(block.z + i);
     if (block.weight) {
+      V::prefetch_ahead(block.weight + i);
       // Every formula is finite at y = z = 1, so a weight of 0 then leaves nothing behind.
       const auto left_out = V::load(block.weight + i) == 0.0;
       y = select(left_out, V(1.0), y);

@@ -7,6 +7,9 @@
 
 namespace fusedloss {
 
+// Every pack size divides this, so a block of a multiple of it has no tail.
+constexpr std::size_t kLargestPack = 64;
+
 // Element i adds weight[i] weight_scale l to the sum, and its derivatives are also multiplied by
 // `factor`. `weight` and `values` may be null. No output may overlap an input.
 template <class T> struct Block {

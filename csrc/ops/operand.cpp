@@ -59,15 +59,7 @@ template <class T> Converter<T> converter(const Converters& converters, Dtype dt
 
 }  // namespace
 
-Operand::Operand(const View& view, const Traversal& traversal, const Target& target)
-    : converters_(target.converters),
-      data_(view.data),
-      dtype_(view.dtype),
-      swapped_(view.swapped),
-      is_contiguous_(false),
-      is_plain_(false),
-      rank_(0) {
-  if (!data_) return;
+void Operand::merge_axes(const View& view, const Traversal& traversal) {
   for (int k = 0; k < traversal.rank(); ++k) {
     const std::int64_t extent = traversal.extent(k);
     const std::int64_t stride = traversal.axis(k) < view.rank ? view.strides[traversal.axis(k)] : 0;

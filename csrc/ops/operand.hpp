@@ -11,7 +11,13 @@ namespace fusedloss {
 class Operand {
  public:
   // The view's shape is a leading part of the traversal's, and is broadcast over the other axes.
-  Operand(const View& view, const Traversal& traversal, const Target& target);
+  Operand(const View& view, const Traversal& traversal, const Target& target)
+      : converters_(target.converters),
+        data_(view.data),
+        dtype_(view.dtype),
+        swapped_(view.swapped) {
+    if (data_) merge_axes(view, traversal);
+  }
 
   explicit operator bool() const { return data_ != nullptr; }
 
@@ -30,13 +36,14 @@ class Operand {
   void fill_where_set(T fill, T* values, std::int64_t begin, std::int64_t count) const;
 
  private:
+  void merge_axes(const View& view, const Traversal& traversal);
   template <bool Gather> void move_items(char* dense, std::int64_t begin, std::int64_t count) const;
 
   const Converters& converters_;
   char* data_;
   Dtype dtype_;
-  bool swapped_, is_contiguous_, is_plain_;
-  int rank_;  // at least 2, after merging the axes that follow each other in memory
+  bool swapped_, is_contiguous_ = false, is_plain_ = false;
+  int rank_ = 0;  // at least 2, after merging the axes that follow each other in memory
   std::int64_t extents_[kMaxRank], strides_[kMaxRank];
 };
 

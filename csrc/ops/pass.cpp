@@ -61,7 +61,7 @@ Tally Pass::run(const BoundFormula& formula, const Scaling& scaling, Sums sums, 
   const Step* weight_step = sums == Sums::kLoss ? nullptr : &weight;
   const std::int64_t size = traversal_.size();
   const int threads = threads_for(double(size) * formula.entry->cost * (single_ ? 1 : 2));
-  return tally_chunks(size, single_ ? kBlockSize<float> : kBlockSize<double>, threads,
+  return tally_chunks(size, kLargestPack, chunk_count(size), threads,
                       [&](std::int64_t begin, std::int64_t end) {
                         const FloatMode mode(formula.entry->saturates);
                         return single_ ? run_chunk<float>(loss_step, weight_step, begin, end)

@@ -76,19 +76,31 @@ struct Tally {
   }
 };
 
-// Cuts [0, size) into chunks of whole blocks, has `run(begin, end)` tally each, and adds the
-// tallies in order. The cuts depend on the sizes alone, so the bits do not depend on the threads.
+// A power of two that grows as the root of the size: enough for the threads, few enough to be free.
+inline std::int64_t chunk_count(std::int64_t elements) {
+  std::int64_t chunks = 1;
+  for (elements /= 2048; elements > 0 && chunks < 512; elements /= 4) chunks *= 2;
+  return chunks;
+}
+
+// Cuts [0, size) into even chunks at multiples of `unit`, has `run(begin, end)` tally each, and
+// adds the tallies in order. The cuts do not depend on the threads, so neither do the bits.
 template <class Run>
-Tally tally_chunks(std::int64_t size, std::int64_t block, int threads, const Run& run) {
-  if (size <= block) return run(0, size);
-  constexpr std::int64_t most_chunks = 512;
-  const std::int64_t chunk = ((size - 1) / block / most_chunks + 1) * block;
-  std::vector<Tally> tallies((size - 1) / chunk + 1);
-  run_ranges(tallies.size(), threads, [&](std::int64_t first, std::int64_t last) {
-    for (std::int64_t i = first; i < last; ++i)
-      tallies[i] = run(i * chunk, std::min(size, (i + 1) * chunk));
-  });
+Tally tally_chunks(std::int64_t size, std::int64_t unit, std::int64_t chunks, int threads,
+                   const Run& run) {
+  const std::int64_t units = (size + unit - 1) / unit;
+  chunks = std::min(chunks, units);
+  if (chunks <= 1) return run(0, size);
+  const auto cut = [&](std::int64_t i) { return std::min(size, units * i / chunks * unit); };
   Tally total;
+  if (threads == 1) {
+    for (std::int64_t i = 0; i < chunks; ++i) total.add(run(cut(i), cut(i + 1)));
+    return total;
+  }
+  std::vector<Tally> tallies(chunks);
+  run_ranges(chunks, threads, [&](std::int64_t first, std::int64_t last) {
+    for (std::int64_t i = first; i < last; ++i) tallies[i] = run(cut(i), cut(i + 1));
+  });
   for (const Tally& tally : tallies) total.add(tally);
   return total;
 }

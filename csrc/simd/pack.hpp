@@ -36,6 +36,9 @@ template <class T, std::size_t... I> struct BasicPack<T, std::index_sequence<I..
   Part part[sizeof...(I)];
 
   BasicPack() = default;
+  // Spelled out because GCC copies a trivial struct of this size through memory, in halves.
+  FL_INLINE BasicPack(const V& other) : part{other.part[I]...} {}
+  FL_INLINE V& operator=(const V& other) { return ((part[I] = other.part[I]), ..., *this); }
   FL_INLINE BasicPack(double x) : part{(void(I), Part(T(x)))...} {}
   FL_INLINE explicit BasicPack(decltype(void(I), Part())... parts) : part{parts...} {}
 
@@ -44,6 +47,12 @@ template <class T, std::size_t... I> struct BasicPack<T, std::index_sequence<I..
     return V(Part::load_unaligned(from + I * Part::size)...);
   }
   FL_INLINE void store(T* to) const { (part[I].store_unaligned(to + I * Part::size), ...); }
+
+  // Asks for the pack that a loop now at `at` will reach soon. The address need not be valid.
+  static FL_INLINE void prefetch_ahead(const T* at) {
+    const auto ahead = reinterpret_cast<std::uintptr_t>(at) + kPrefetchBytes;
+    for (std::size_t line = 0; line < size * sizeof(T); line += 64) prefetch(ahead + line);
+  }
 
   // The registers added pairwise.
   FL_INLINE Part fold() const {

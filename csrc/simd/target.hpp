@@ -74,6 +74,14 @@ template <class T> FL_INLINE Register<T> negated_fma(Register<T> a, Register<T> 
 #endif
 }
 
+constexpr std::size_t kPrefetchBytes = 1024;
+
+FL_INLINE void prefetch([[maybe_unused]] std::uintptr_t address) {
+#if defined(__GNUC__)
+  __builtin_prefetch(reinterpret_cast<const void*>(address));
+#endif
+}
+
 // x where the mask is set, else 0. Without mask registers, logic is cheaper than a blend.
 template <class T> FL_INLINE Register<T> keep_lanes(RegisterMask<T> mask, Register<T> x) {
 #if defined(FL_TARGET_AVX2)

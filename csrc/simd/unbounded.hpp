@@ -37,6 +37,8 @@ class Unbounded {
   }
 
   explicit operator double() const {
+    if (std::abs(exponent_) < 1023)
+      return fraction_ * from_bits(std::uint64_t(1023 + exponent_) << 52);
     return std::ldexp(fraction_, int(std::clamp<std::int64_t>(exponent_, -2000, 2000)));
   }
 

@@ -1,4 +1,5 @@
-from typing import Any
+from collections.abc import Callable
+from typing import Any, TypeAlias
 
 version: str
 compiler: str
@@ -6,27 +7,16 @@ has_openmp: bool
 
 class InvalidInput(ValueError): ...
 
-class PointwiseLoss:
-    def __init__(
-        self,
-        name: str,
-        parameters: tuple[float, float],
-        targets: tuple[float, float],
-        predictions: tuple[float, float],
-        /,
-    ) -> None: ...
-    def evaluate(
-        self,
-        order: int,
-        y_true: object,
-        y_pred: object,
-        sample_weight: object,
-        reduction: object,
-        out: object,
-        masks: object,
-        /,
-    ) -> Any: ...
+# Takes order, y_true, y_pred, sample_weight, reduction, out and masks: see csrc/bindings/call.hpp.
+Kernel: TypeAlias = Callable[[int, object, object, object, object, object, object], Any]
 
+def pointwise_kernel(
+    name: str,
+    parameters: tuple[float, float],
+    targets: tuple[float, float],
+    predictions: tuple[float, float],
+    /,
+) -> Kernel: ...
 def available_isas() -> list[str]: ...
 def select_isa(name: str, /) -> None: ...
 def current_isa() -> str: ...

@@ -16,10 +16,10 @@ Formula = tuple[Any, ...]
 
 
 class Fused(Loss):
-    _kernel: Any
+    _kernel: "_core.Kernel"
 
     @abc.abstractmethod
-    def _build_kernel(self) -> Any: ...
+    def _build_kernel(self) -> "_core.Kernel": ...
 
     @abc.abstractmethod
     def _arguments(self, order: int, *given: Any) -> Arguments: ...
@@ -30,7 +30,7 @@ class Fused(Loss):
 
     def _define(self, **parameters: Any) -> None:
         super()._define(**parameters)
-        vars(self)["_kernel"] = self._build_kernel()
+        object.__setattr__(self, "_kernel", self._build_kernel())
 
     def _evaluate(
         self,
@@ -43,9 +43,7 @@ class Fused(Loss):
     ) -> Any:
         # The kernel takes plain arrays as they come, and returns None for anything else.
         try:
-            result = self._kernel.evaluate(
-                order, y_true, y_pred, sample_weight, reduction, out, None
-            )
+            result = self._kernel(order, y_true, y_pred, sample_weight, reduction, out, None)
             if result is not None:
                 return result
             call = self._arguments(order, y_true, y_pred, sample_weight, reduction, out)
@@ -62,7 +60,7 @@ class Fused(Loss):
         y = call.y.viewed(lambda array: array.reshape(self._target_shape(call)))
         _, weight, weight_mask = call.weight or (None, None, None)
         views = call.outputs if len(call.outputs) == 2 else next(iter(call.outputs), None)
-        result = self._kernel.evaluate(
+        result = self._kernel(
             order,
             y.values,
             call.z.values,
@@ -81,9 +79,11 @@ class FusedPointwise(Fused, Pointwise):
         definition = next(c for c in type(self).__mro__ if c.__module__ == Pointwise.__module__)
         return definition.__name__, *self._parameters.values()
 
-    def _build_kernel(self) -> _core.PointwiseLoss:
+    def _build_kernel(self) -> "_core.Kernel":
         name, first, second, *_ = (*self._formula(), 0.0, 0.0)
-        return _core.PointwiseLoss(name, (first, second), self._targets[:2], self._predictions[:2])
+        return _core.pointwise_kernel(
+            name, (first, second), self._targets[:2], self._predictions[:2]
+        )
 
     def _arguments(self, order: int, *given: Any) -> Arguments:
         return pointwise_arguments(self, order, *given)

@@ -107,7 +107,8 @@ class Loss(abc.ABC):
 
     def _define(self, **parameters: Any) -> None:
         """Set the checked parameters, in the order that the constructor takes them."""
-        vars(self).update(parameters, _parameters=parameters)
+        for name, value in {**parameters, "_parameters": parameters}.items():
+            object.__setattr__(self, name, value)
 
     def __setattr__(self, name: str, value: object) -> NoReturn:
         raise AttributeError(f"{type(self).__name__} is immutable; build a new one")
