@@ -1,0 +1,75 @@
+"""`fusedloss bench`: each kernel beside its NumPy reference."""
+
+import functools
+import statistics
+import time
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from fusedloss import reference
+from fusedloss._definitions import domains
+from fusedloss._definitions.base import Array, Loss
+from fusedloss._definitions.pointwise import Pointwise
+from fusedloss._names import get_loss
+from fusedloss._runtime import info
+
+DEFAULT_SIZE = 200_003
+_LARGEST_SIZE = 50_000_000
+_ROUNDS = 2
+_TURN_SECONDS = 0.04
+
+
+def _data(loss: Loss, size: int, dtype: str) -> tuple[Array, Array]:
+    rng = np.random.default_rng(0)
+    assert isinstance(loss, Pointwise)
+    z = rng.normal(size=size)
+    if loss._targets in (domains.HARD_LABELS, domains.SOFT_LABELS):
+        y = (z + rng.logistic(size=size) > 0).astype(float)
+    else:
+        y = rng.gamma(2, np.exp(z) / 2)
+    if loss._takes != "raw scores":
+        z = np.exp(z) if loss._takes == "means" else 1 / (1 + np.exp(-z))
+    return y.astype(dtype), z.astype(dtype)
+
+
+def _best_seconds(call: Callable[[], object]) -> float:
+    best, began = np.inf, time.perf_counter()
+    while (start := time.perf_counter()) - began < _TURN_SECONDS:
+        call()
+        best = min(best, time.perf_counter() - start)
+    return best
+
+
+def _disagreement(ours: tuple[float, Array], theirs: tuple[float, Array]) -> float:
+    """The largest difference in the value or the gradient, relative to that result's size."""
+    gaps = [np.abs(a - b).max() / (np.abs(b).max() or 1) for a, b in zip(ours, theirs, strict=True)]
+    return float(max(gaps))
+
+
+def run(names: Sequence[str], size: int, dtype: str) -> None:
+    if size > _LARGEST_SIZE:
+        raise ValueError(f"--size must be at most {_LARGEST_SIZE:,}, for the reference's temporaries to fit in memory")
+    losses = [get_loss(name) for name in names]
+    width = max(len("geometric mean"), *map(len, names))
+    setting = info()
+    print(f"Value and gradient of {size:,} {dtype} predictions")
+    print(f"instruction set: {setting['isa']}, threads: {setting['num_threads']}\n")
+    print(f"{'loss':{width}}  {'NumPy ms':>9}  {'fused ms':>9}  {'ratio':>7}  largest disagreement")
+    ratios = []
+    for name, loss in zip(names, losses, strict=True):
+        twin = getattr(reference, type(loss).__name__)(**loss._parameters)
+        y, z = _data(loss, size, dtype)
+        slow, fast = (functools.partial(each.value_and_grad, y, z) for each in (twin, loss))
+        gap = _disagreement(fast(), slow())
+        rounds = [(_best_seconds(slow), _best_seconds(fast)) for _ in range(_ROUNDS)]
+        theirs, ours = np.min(rounds, axis=0)
+        note = " *" if twin._needs_long_double else ""
+        if not note:
+            ratios.append(theirs / ours)
+        print(f"{name:{width}}  {theirs * 1e3:9.3f}  {ours * 1e3:9.3f}  {theirs / ours:6.1f}x  {gap:.1e}{note}", flush=True)
+    if ratios:
+        print(f"{'geometric mean':{width + 22}}  {statistics.geometric_mean(ratios):6.1f}x")
+    print("\nNumPy is fusedloss.reference, which also checks its input and computes in float64.")
+    if len(ratios) < len(losses):
+        print("* This reference needs long double to be exact, so it is left out of the mean.")
