@@ -54,12 +54,17 @@ endif()
 pybind11_add_module(_core
   csrc/bindings/call.cpp
   csrc/bindings/module.cpp
+  csrc/bindings/multiclass.cpp
   csrc/bindings/pointwise.cpp
   csrc/bindings/runtime.cpp
   csrc/kernels/formula_table.cpp
+  csrc/kernels/row_formula_table.cpp
+  csrc/ops/matrix.cpp
+  csrc/ops/multiclass.cpp
   csrc/ops/operand.cpp
   csrc/ops/pass.cpp
   csrc/ops/pointwise.cpp
+  csrc/ops/row_job.cpp
   csrc/runtime/dispatch.cpp
   csrc/runtime/threads.cpp)
 target_link_libraries(_core PRIVATE settings xsimd)
@@ -72,7 +77,8 @@ set_property(SOURCE csrc/bindings/runtime.cpp PROPERTY COMPILE_DEFINITIONS
 # that several share, the linker keeps the copy that every CPU can run.
 foreach(isa baseline ${isas})
   string(TOUPPER ${isa} ISA)
-  add_library(kernels_${isa} STATIC csrc/kernels/convert.cpp csrc/kernels/pointwise.cpp)
+  add_library(kernels_${isa} STATIC csrc/kernels/convert.cpp csrc/kernels/pointwise.cpp
+              csrc/kernels/rows.cpp csrc/kernels/transpose.cpp)
   target_link_libraries(kernels_${isa} PRIVATE settings xsimd)
   target_compile_definitions(kernels_${isa} PRIVATE FL_TARGET=${isa} FL_TARGET_${ISA})
   # Scheduling before register allocation saves GCC spills: about 8% on AVX2.

@@ -80,7 +80,14 @@ def scikit_learn(case, y, z, w, buffers, threads):
     grad_out, loss_out = buffers or (None, None)
 
     def call():
-        losses, grad = loss.loss_gradient(np.asarray(y, z.dtype), z, w, loss_out, grad_out, threads)
+        losses, grad = loss.loss_gradient(
+            np.ascontiguousarray(y, z.dtype),
+            np.ascontiguousarray(z),
+            w,
+            loss_out,
+            grad_out,
+            threads,
+        )
         k = case.sklearn_scale / (len(z) if w is None else w.sum())
         grad *= k
         return losses.sum() * k, grad

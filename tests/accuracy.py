@@ -1,10 +1,14 @@
 """The accuracy bound of docs/losses.md, and exact results to hold it against."""
 
 import itertools
+import re
 
 import mpmath
 import numpy as np
+import pytest
 from mpmath import mpf
+
+import fusedloss as fl
 
 BOUND_IN_EPS = 4
 
@@ -17,7 +21,7 @@ def long_double(x):
 def bits_needed(*numbers):
     """Enough for a Hessian as small as 1e-308 to show in second differences of the value."""
     exponent = max(abs(np.frexp(float(x))[1]) for x in numbers)
-    return int(600 + 6 * exponent + 3 * min(max(abs(float(x)) for x in numbers), 800))
+    return int(1500 + 6 * exponent + 3 * min(max(abs(float(x)) for x in numbers), 800))
 
 
 def differentiate(function, z, step):
@@ -41,8 +45,6 @@ def mpmath_terms(row, y, z):
 
 def long_double_terms(row, y, z):
     """The reference's formula with eleven or more extra bits: quick enough for dense sweeps."""
-    import fusedloss as fl
-
     terms = row.build(fl.reference)._terms(y.astype(np.longdouble), z.astype(np.longdouble))
     return np.array(list(itertools.islice(terms, 3)), dtype=np.longdouble)
 
@@ -96,3 +98,15 @@ def assert_close(got, expected, dtype, eps=BOUND_IN_EPS):
 def assert_same_bits(got, expected):
     for a, b in zip(got, expected, strict=True):
         np.testing.assert_array_equal(a, b)
+
+
+def assert_agree(got, expected, dtype):
+    """Within rounding of the largest entry; the accuracy tests hold each entry to its own size."""
+    for a, b in zip(got, expected, strict=True):
+        assert np.shape(a) == np.shape(b)
+        bound = 16 * np.finfo(dtype).eps * np.abs(b).max(initial=0) + np.finfo(dtype).tiny
+        assert np.abs(np.asarray(a, np.float64) - b).max(initial=0) <= bound
+
+
+def raises(text, kind=ValueError):
+    return pytest.raises(kind, match=re.escape(text))

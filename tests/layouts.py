@@ -41,5 +41,15 @@ def read_only(array):
     return array
 
 
-WRITABLE = [np.copy, np.asfortranarray, stepped, padded, reversed_view, rolled_axes, swapped, unaligned, record_field]
+WRITABLE = [
+    np.copy,
+    np.asfortranarray,
+    stepped,
+    padded,
+    reversed_view,
+    rolled_axes,
+    swapped,
+    unaligned,
+    record_field,
+]
 ALL = [*WRITABLE, read_only]

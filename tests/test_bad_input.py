@@ -1,19 +1,13 @@
 """Bad input raises an error that names the argument, the index and the value."""
 
-import re
-
 import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
 
 import fusedloss as fl
-from accuracy import assert_same_bits
+from accuracy import assert_same_bits, raises
 from loss_table import each_float, each_row_and_rmse
-
-
-def raises(text, kind=ValueError):
-    return pytest.raises(kind, match=re.escape(text))
 
 
 def call_forms(loss):
@@ -98,7 +92,18 @@ def test_messages(lib, name, y, z, weight, message):
 
 
 @pytest.mark.parametrize(
-    "bad", [["1"], [b"1"], [1j], np.array([1], "M8[s]"), np.array([1], "m8[s]"), np.zeros(1, "V2"), np.array(["1"], object), [{}]], ids=repr
+    "bad",
+    [
+        ["1"],
+        [b"1"],
+        [1j],
+        np.array([1], "M8[s]"),
+        np.array([1], "m8[s]"),
+        np.zeros(1, "V2"),
+        np.array(["1"], object),
+        [{}],
+    ],
+    ids=repr,
 )
 def test_only_real_numbers_are_taken(lib, bad):
     with raises("y_true", TypeError):
@@ -144,7 +149,11 @@ def test_bad_outputs(lib):
         (z.view(np.float32)[:4], "out overlaps y_pred", ValueError),
         (np.empty(5), "out has shape (5,)", ValueError),
         (np.frombuffer(bytes(32)), "out is read-only", ValueError),
-        (np.lib.stride_tricks.as_strided(fresh, (4,), (0,)), "out has elements that share memory", ValueError),
+        (
+            np.lib.stride_tricks.as_strided(fresh, (4,), (0,)),
+            "out has elements that share memory",
+            ValueError,
+        ),
         (np.empty(4, int), "out must be float32 or float64", TypeError),
         ([0.0] * 4, "out must be a NumPy array", TypeError),
     ]

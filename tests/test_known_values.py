@@ -20,18 +20,73 @@ CASES = {
     "logistic does not cancel": ("Logistic", (), F8, [1], [40], TAIL, [-TAIL], [TAIL]),
     "logistic at 0": ("Logistic", (), F8, [0], [0], LN2, [0.5], [0.25]),
     "exponential underflows to 0": ("Exponential", (), F8, [1], [800], 0),
-    "rmse past float32's squares": ("RootMeanSquaredError", (), F4, [0] * 4, [1e20] * 4, 1e20, [0.25] * 4),
-    "rmse past float64's squares": ("RootMeanSquaredError", (), F8, [0] * 4, [1e200] * 4, 1e200, [0.25] * 4),
-    "rmse below float32's squares": ("RootMeanSquaredError", (), F4, [0] * 4, [1e-30] * 4, 1e-30, [0.25] * 4),
-    "rmse below float64's squares": ("RootMeanSquaredError", (), F8, [0] * 4, [1e-200] * 4, 1e-200, [0.25] * 4),
+    "rmse past float32's squares": (
+        "RootMeanSquaredError",
+        (),
+        F4,
+        [0] * 4,
+        [1e20] * 4,
+        1e20,
+        [0.25] * 4,
+    ),
+    "rmse past float64's squares": (
+        "RootMeanSquaredError",
+        (),
+        F8,
+        [0] * 4,
+        [1e200] * 4,
+        1e200,
+        [0.25] * 4,
+    ),
+    "rmse below float32's squares": (
+        "RootMeanSquaredError",
+        (),
+        F4,
+        [0] * 4,
+        [1e-30] * 4,
+        1e-30,
+        [0.25] * 4,
+    ),
+    "rmse below float64's squares": (
+        "RootMeanSquaredError",
+        (),
+        F8,
+        [0] * 4,
+        [1e-200] * 4,
+        1e-200,
+        [0.25] * 4,
+    ),
     "rmse at a perfect fit": ("RootMeanSquaredError", (), F8, [1, 2], [1, 2], 0, [0, 0], [0, 0]),
     "a mean whose sum overflows": ("AbsoluteError", (), F8, [0] * 99, [1e308] * 99, 1e308),
     "a residual that overflows": ("AbsoluteError", (), F8, [-1.5e308, 0], [1.5e308, 0], 1.5e308),
     "a float32 mean past float32": ("SquaredError", (), F4, [0], [2.0**100], 2.0**200),
-    "deviance does not cancel": ("TweedieDeviance", (1,), F8, [1e8], [1e8 + 1], 9.999999933333334e-9),
-    "a sure and right probability": ("BinaryCrossEntropy", (), F4, [1, 0], [1, 0.5], LN2 / 2, [-0.5, 1]),
+    "deviance does not cancel": (
+        "TweedieDeviance",
+        (1,),
+        F8,
+        [1e8],
+        [1e8 + 1],
+        9.999999933333334e-9,
+    ),
+    "a sure and right probability": (
+        "BinaryCrossEntropy",
+        (),
+        F4,
+        [1, 0],
+        [1, 0.5],
+        LN2 / 2,
+        [-0.5, 1],
+    ),
     "a sure and wrong probability": ("BinaryCrossEntropy", (), F8, [1], [0], INF, [-INF], [INF]),
-    "clipping below float32's eps": ("BinaryCrossEntropy", (1e-15,), F4, [0], [1], -math.log(1e-15), [0]),
+    "clipping below float32's eps": (
+        "BinaryCrossEntropy",
+        (1e-15,),
+        F4,
+        [0],
+        [1],
+        -math.log(1e-15),
+        [0],
+    ),
     "tweedie at power 1": ("TweedieLogLink", (1,), F8, [2], [0], 1),
     "half precision widens": ("SquaredError", (), np.float16, [0], [300], 90_000),
     "all labels positive": ("Hinge", (), F8, [1, 1], [2, 2], 0),
@@ -85,7 +140,11 @@ LIMITS = [
     ("TweedieLogLink", (-1,), 2, (0, 0, 0), (INF, INF, INF)),
     ("TweedieLogLink", (3,), 2, (INF, -INF, INF), (0, 0, 0)),
     ("TweedieDeviance", (1,), 2, None, (INF, 2, 0)),
-    *(("TweedieDeviance", (power,), y, None, (INF, 0, 0)) for power in (1.3, 1.5, 1.9) for y in (0, 2)),
+    *(
+        ("TweedieDeviance", (power,), y, None, (INF, 0, 0))
+        for power in (1.3, 1.5, 1.9)
+        for y in (0, 2)
+    ),
     ("TweedieDeviance", (2,), 2, None, (INF, 0, 0)),
     ("TweedieDeviance", (3,), 2, None, (0.5, 0, 0)),
     ("TweedieDeviance", (-1,), 2, None, (INF, INF, INF)),
@@ -99,7 +158,9 @@ LIMITS = [
 def test_an_infinite_score_gives_the_limit(lib, name, parameters, y, below, above, dtype):
     for z, limits in [(-INF, below), (INF, above)]:
         if limits is not None:
-            value, grad, hess = getattr(lib, name)(*parameters).value_grad_hess(dtype([y]), dtype([z]))
+            value, grad, hess = getattr(lib, name)(*parameters).value_grad_hess(
+                dtype([y]), dtype([z])
+            )
             assert_close([value, grad[0], hess[0]], limits, dtype)
 
 

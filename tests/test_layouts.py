@@ -14,8 +14,20 @@ import layouts
 from accuracy import assert_close, assert_same_bits
 from loss_table import ONE_ROW_PER_CLASS, each_class, each_float
 
-SHAPES = st.sampled_from([(1,), (77,), (5003,), (1500, 2), (3, 1001), (70, 40), (9, 1, 31), (5, 7, 3, 29)])
-INTEGERS = [np.bool_, np.int8, np.int16, np.int32, np.int64, np.uint8, np.uint16, np.uint32, np.uint64]
+SHAPES = st.sampled_from(
+    [(1,), (77,), (5003,), (1500, 2), (3, 1001), (70, 40), (9, 1, 31), (5, 7, 3, 29)]
+)
+INTEGERS = [
+    np.bool_,
+    np.int8,
+    np.int16,
+    np.int32,
+    np.int64,
+    np.uint8,
+    np.uint16,
+    np.uint32,
+    np.uint64,
+]
 HALVES = [np.float16, ml_dtypes.bfloat16]
 
 
@@ -53,7 +65,9 @@ def test_layout_does_not_matter(isa, row, dtype, shape, weight_axes, inputs, out
 @pytest.mark.parametrize("layout", layouts.ALL)
 def test_one_dimension_gives_the_same_bits_in_any_layout(isa, layout):
     y, z = np.random.default_rng(0).normal(size=(2, 70_001)).astype(np.float32)
-    assert_same_bits(fl.LogCosh().value_and_grad(layout(y), layout(z)), fl.LogCosh().value_and_grad(y, z))
+    assert_same_bits(
+        fl.LogCosh().value_and_grad(layout(y), layout(z)), fl.LogCosh().value_and_grad(y, z)
+    )
 
 
 def test_the_gradient_is_laid_out_like_the_predictions():
@@ -93,14 +107,20 @@ def test_labels_and_weights_of_any_type(isa, dtype, layout, float_type):
     y, weight = rng.integers(0, 2, (2, 3001))
     z = rng.normal(size=3001).astype(float_type)
     arithmetic = np.float64 if dtype is np.longdouble else z.dtype
-    expected = fl.Logistic().value_and_grad(y.astype(arithmetic), z, sample_weight=weight.astype(z.dtype))
-    got = fl.Logistic().value_and_grad(layout(y.astype(dtype)), z, sample_weight=layout(weight.astype(dtype)))
+    expected = fl.Logistic().value_and_grad(
+        y.astype(arithmetic), z, sample_weight=weight.astype(z.dtype)
+    )
+    got = fl.Logistic().value_and_grad(
+        layout(y.astype(dtype)), z, sample_weight=layout(weight.astype(dtype))
+    )
     assert_same_bits(got, expected)
 
 
 @pytest.mark.parametrize("dtype", INTEGERS[1:])
 def test_the_largest_integers(lib, dtype):
-    ends = np.array([np.iinfo(dtype).min, np.iinfo(dtype).max, np.iinfo(dtype).max // 2 + 1] * 30, dtype)
+    ends = np.array(
+        [np.iinfo(dtype).min, np.iinfo(dtype).max, np.iinfo(dtype).max // 2 + 1] * 30, dtype
+    )
     for y in (ends, layouts.swapped(ends)):
         got = lib.AbsoluteError()(y, np.zeros(90), reduction="none")
         assert_same_bits([got], [abs(ends.astype(float))])

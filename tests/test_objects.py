@@ -17,7 +17,12 @@ each_loss_class = pytest.mark.parametrize("name", CLASSES)
 def test_a_loss_is_a_value(name):
     for lib in (fl, fl.reference):
         loss = getattr(lib, CLASSES[name].__name__)()
-        for twin in (type(loss)(), copy.deepcopy(loss), pickle.loads(pickle.dumps(loss)), eval(repr(loss), vars(lib))):
+        for twin in (
+            type(loss)(),
+            copy.deepcopy(loss),
+            pickle.loads(pickle.dumps(loss)),
+            eval(repr(loss), vars(lib)),
+        ):
             assert twin == loss
             assert hash(twin) == hash(loss)
         assert b"_core" not in pickle.dumps(loss)

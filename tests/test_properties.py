@@ -7,19 +7,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import fusedloss as fl
-from accuracy import assert_close, assert_same_bits, differentiate
+from accuracy import assert_agree, assert_close, assert_same_bits, differentiate
 from loss_table import ONE_ROW_PER_CLASS, RMSE, each_class, each_float, each_row
 
 FLOATS = st.sampled_from([np.float32, np.float64])
 SEEDS = st.integers(0, 2**32 - 1)
-
-
-def assert_agree(got, expected, dtype):
-    """Within rounding of the largest entry; test_accuracy.py holds each entry to its own size."""
-    for a, b in zip(got, expected, strict=True):
-        assert np.shape(a) == np.shape(b)
-        bound = 16 * np.finfo(dtype).eps * np.abs(b).max(initial=0) + np.finfo(dtype).tiny
-        assert np.abs(np.asarray(a, np.float64) - b).max(initial=0) <= bound
 
 
 def edge_lengths(dtype):
@@ -35,14 +27,18 @@ def test_every_length(isa, row, dtype):
     y, z = row.draw(max(edge_lengths(dtype)), dtype)
     if row is RMSE:
         for n in edge_lengths(dtype)[2:]:
-            assert_agree(loss.value_and_grad(y[:n], z[:n]), twin.value_and_grad(y[:n], z[:n]), dtype)
+            assert_agree(
+                loss.value_and_grad(y[:n], z[:n]), twin.value_and_grad(y[:n], z[:n]), dtype
+            )
         return
     whole = loss.value_grad_hess(y, z, reduction="none")
     assert_agree(whole, twin.value_grad_hess(y, z, reduction="none"), dtype)
     totals = np.cumsum([[0, *whole[0]], [0, *abs(whole[0])]], axis=1, dtype=np.longdouble)
     for n in edge_lengths(dtype):
         fence = np.full((2, n + 2), 7, dtype)
-        total, *_ = loss.value_grad_hess(y[:n], z[:n], reduction="sum", out=(fence[0, 1:-1], fence[1, 1:-1]))
+        total, *_ = loss.value_grad_hess(
+            y[:n], z[:n], reduction="sum", out=(fence[0, 1:-1], fence[1, 1:-1])
+        )
         assert abs(total - totals[0, n]) <= 2 * np.finfo(dtype).eps * totals[1, n]
         assert_agree(fence[:, 1:-1], [whole[1][:n], whole[2][:n]], dtype)
         assert (fence[:, [0, -1]] == 7).all()
@@ -94,7 +90,9 @@ def test_a_weight_of_zero_leaves_anything_out(lib, row, dtype):
     kept = weight > 0
     clean = loss.value_grad_hess(y, z, sample_weight=weight)
     for junk in (np.nan, np.inf, -7.5):
-        dirty = loss.value_grad_hess(np.where(kept, y, dtype(junk)), np.where(kept, z, dtype(junk)), sample_weight=weight)
+        dirty = loss.value_grad_hess(
+            np.where(kept, y, dtype(junk)), np.where(kept, z, dtype(junk)), sample_weight=weight
+        )
         assert_same_bits(dirty, clean)
     assert not clean[1][~kept].any()
     assert not clean[2][~kept].any()
@@ -102,7 +100,9 @@ def test_a_weight_of_zero_leaves_anything_out(lib, row, dtype):
 
 @pytest.mark.parametrize("scale", [5e-324, 1e-300, 1e-44, 1e-20, 1e30, 1e39, 1e300, 1e307])
 @each_float
-@pytest.mark.parametrize("row", [RMSE, *(r for r in ONE_ROW_PER_CLASS if r.name in ("Logistic", "Huber"))], ids=repr)
+@pytest.mark.parametrize(
+    "row", [RMSE, *(r for r in ONE_ROW_PER_CLASS if r.name in ("Logistic", "Huber"))], ids=repr
+)
 def test_a_mean_ignores_the_scale_of_its_weights(lib, row, dtype, scale):
     loss, (y, z) = row.build(lib), row.draw(300, dtype)
     weight = np.arange(300) % 4.0
@@ -128,7 +128,10 @@ def test_rmse_derivatives_are_those_of_its_value(lib, dtype):
 
             def cost(at, i=i):
                 moved = [at if j == i else mpmath.mpf(float(z[j])) for j in range(5)]
-                return mpmath.sqrt(sum(w * (a - float(b)) ** 2 for w, a, b in zip(weight, moved, y, strict=True)) / 15)
+                return mpmath.sqrt(
+                    sum(w * (a - float(b)) ** 2 for w, a, b in zip(weight, moved, y, strict=True))
+                    / 15
+                )
 
             exact = differentiate(cost, mpmath.mpf(float(z[i])), mpmath.mpf(2) ** -100)
             assert_close([got[0], got[1][i]], [float(term) for term in exact[:2]], dtype)

@@ -25,7 +25,9 @@ needs_linux = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux int
 def run_python(program, **variables):
     environment = {name: value for name, value in os.environ.items() if not name.startswith("OMP_")}
     command = [sys.executable, "-c", textwrap.dedent(program)]
-    result = subprocess.run(command, env=environment | variables, capture_output=True, text=True, timeout=120)
+    result = subprocess.run(
+        command, env=environment | variables, capture_output=True, text=True, timeout=120
+    )
     return result.stdout.strip() if result.returncode == 0 else f"failed: {result.stderr}"
 
 
@@ -55,7 +57,9 @@ def test_many_python_threads():
     loss = fl.LogCosh()
     expected = [loss.value_and_grad(*pair) for pair in inputs]
     with ThreadPoolExecutor(8) as pool:
-        for i, got in enumerate(pool.map(lambda i: loss.value_and_grad(*inputs[i % 8]), range(160))):
+        for i, got in enumerate(
+            pool.map(lambda i: loss.value_and_grad(*inputs[i % 8]), range(160))
+        ):
             assert_same_bits(got, expected[i % 8])
 
 
@@ -128,13 +132,19 @@ def test_a_quota_caps_the_default():
         ("0::/", {"cpu.max": "max 100000"}, None),
         ("0::/a/b", {"a/cpu.max": "150000 100000", "a/b/cpu.max": "800000 100000"}, 2),
         ("0::/outside/the/mount", {"cpu.max": "50000 100000"}, 1),
-        ("3:cpuset:/\n2:cpu,cpuacct:/job", {"cpu/job/cpu.cfs_quota_us": "300000", "cpu/job/cpu.cfs_period_us": "100000"}, 3),
+        (
+            "3:cpuset:/\n2:cpu,cpuacct:/job",
+            {"cpu/job/cpu.cfs_quota_us": "300000", "cpu/job/cpu.cfs_period_us": "100000"},
+            3,
+        ),
         ("2:cpu:/", {"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, None),
         ("", {}, None),
     ],
 )
 def test_reading_a_quota(tmp_path, membership, files, cpus):
-    texts = {"proc/self/cgroup": membership} | {f"sys/fs/cgroup/{name}": text + "\n" for name, text in files.items()}
+    texts = {"proc/self/cgroup": membership} | {
+        f"sys/fs/cgroup/{name}": text + "\n" for name, text in files.items()
+    }
     for name, text in texts.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
@@ -158,7 +168,9 @@ def test_a_forked_child_returns(in_parent):
     assert run_python(program, OMP_NUM_THREADS="2") == "0 1000000.0"
 
 
-@pytest.mark.parametrize("modules", ["fusedloss, torch, sklearn.cluster", "sklearn.cluster, torch, fusedloss"])
+@pytest.mark.parametrize(
+    "modules", ["fusedloss, torch, sklearn.cluster", "sklearn.cluster, torch, fusedloss"]
+)
 def test_beside_torch_and_scikit_learn(modules):
     program = f"""
         import {modules}, numpy as np
@@ -185,11 +197,15 @@ def test_another_library_flushing_subnormals(isa):
 
 @pytest.mark.parametrize("name", fl.info()["available_isas"])
 def test_forcing_an_instruction_set(name):
-    assert run_python("import fusedloss; print(fusedloss.info()['isa'])", FUSEDLOSS_ISA=name) == name
+    assert (
+        run_python("import fusedloss; print(fusedloss.info()['isa'])", FUSEDLOSS_ISA=name) == name
+    )
 
 
 def test_forcing_a_missing_instruction_set():
-    assert "FUSEDLOSS_ISA is 'mmx', but this CPU and build offer" in run_python("import fusedloss", FUSEDLOSS_ISA="mmx")
+    assert "FUSEDLOSS_ISA is 'mmx', but this CPU and build offer" in run_python(
+        "import fusedloss", FUSEDLOSS_ISA="mmx"
+    )
 
 
 def test_numpy_is_the_only_dependency():

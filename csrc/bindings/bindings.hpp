@@ -10,5 +10,6 @@ namespace py = pybind11;
 void register_runtime(py::module_& module);
 void register_calls(py::module_& module);
 void register_pointwise(py::module_& module);
+void register_multiclass(py::module_& module);
 
 }  // namespace fusedloss

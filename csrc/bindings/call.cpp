@@ -46,8 +46,7 @@ bool take_view(py::handle object, bool is_checked, View& view) {
 }
 
 bool take_mask(py::handle mask, MaskedView& view) {
-  return mask.is_none() || (take_view(mask, true, view.mask) && view.mask.dtype == kBool &&
-                            has_same_shape(view.mask, view.values));
+  return mask.is_none() || (take_view(mask, true, view.mask) && view.mask.dtype == kBool);
 }
 
 std::pair<const char*, const char*> bounds(const View& view) {
@@ -136,14 +135,22 @@ bool Call::take_output(int slot, py::handle given, bool is_checked) {
          !may_overlap(view, arrays.weight.values) && (slot < 2 || !may_overlap(view, arrays.grad));
 }
 
+bool Call::fits(const View& losses) const {
+  const auto is_absent_or_like = [](const View& view, const View& model) {
+    return !view || has_same_shape(view, model);
+  };
+  return is_leading_part(arrays.weight.values, losses) &&
+         is_absent_or_like(arrays.values, losses) && is_absent_or_like(arrays.y.mask, losses) &&
+         is_absent_or_like(arrays.z.mask, arrays.z.values) &&
+         is_absent_or_like(arrays.weight.mask, arrays.weight.values);
+}
+
 void Call::allocate(const Traversal& predictions, const Traversal& losses, bool single) {
   const View& z = arrays.z.values;
-  const bool has_single_derivatives =
-      z.dtype == kFloat32 || z.dtype == kFloat16 || z.dtype == kBfloat16;
   for (int slot = reduction == Reduction::kNone ? 0 : 1; slot <= order_; ++slot) {
     if (outputs_[slot]) continue;
     outputs_[slot] = slot == 0 ? new_array(z, losses, single)
-                               : new_array(z, predictions, has_single_derivatives);
+                               : new_array(z, predictions, is_single_or_half(z.dtype));
     take_view(outputs_[slot], true, output_view(slot));
   }
 }

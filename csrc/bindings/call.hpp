@@ -8,7 +8,7 @@
 #include <pybind11/numpy.h>
 
 #include "bindings/bindings.hpp"
-#include "ops/pointwise.hpp"
+#include "ops/call_terms.hpp"
 
 namespace fusedloss {
 
@@ -26,6 +26,9 @@ class Call {
   // The arguments are order, y, z, weight, reduction, out and masks. False if they are not plain.
   static constexpr Py_ssize_t kArgumentCount = 7;
   bool take(PyObject* const* arguments);
+
+  // Whether the weights, masks and array of values suit losses of this shape.
+  bool fits(const View& losses) const;
 
   // Makes the outputs that the caller did not give. `losses` is the traversal of the loss array.
   void allocate(const Traversal& predictions, const Traversal& losses, bool single);

@@ -5,4 +5,5 @@ PYBIND11_MODULE(_core, module) {
   fusedloss::register_runtime(module);
   fusedloss::register_calls(module);
   fusedloss::register_pointwise(module);
+  fusedloss::register_multiclass(module);
 }

@@ -11,8 +11,7 @@ namespace {
 py::object evaluate(const PointwiseLoss& loss, Call& call) {
   const Arrays& arrays = call.arrays;
   const View& z = arrays.z.values;
-  if (!has_same_shape(arrays.y.values, z) || !is_leading_part(arrays.weight.values, z) ||
-      (arrays.values && !has_same_shape(arrays.values, z)) ||
+  if (!has_same_shape(arrays.y.values, z) || !call.fits(z) ||
       (loss.is_root_of_mean && call.reduction != Reduction::kMean)) {
     return py::none();
   }

@@ -43,4 +43,12 @@ struct Converters {
   Converter<float> round_doubles;
 };
 
+template <class T> Converter<T> converter(const Converters& converters, Dtype from) {
+  if constexpr (kDtypeOf<T> == kFloat32) {
+    return converters.to_float[from];
+  } else {
+    return converters.to_double[from];
+  }
+}
+
 }  // namespace fusedloss

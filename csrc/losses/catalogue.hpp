@@ -5,20 +5,11 @@
 #include "losses/deviance.hpp"
 #include "losses/log_link.hpp"
 #include "losses/margin.hpp"
+#include "losses/moments.hpp"
+#include "losses/multiclass.hpp"
 #include "losses/relative.hpp"
 #include "losses/residual.hpp"
 #include "losses/root_mean_square.hpp"
-
-namespace fusedloss {
-
-// Its weighted sum is the total weight.
-template <class V> struct One : Formula {
-  FL_INLINE explicit One(Parameters) {}
-
-  FL_INLINE Terms<V> operator()(const V&, const V&) const { return {1.0, 0.0, 0.0}; }
-};
-
-}  // namespace fusedloss
 
 #define FL_FORMULAS(X)         \
   X(SquaredError)              \
@@ -52,4 +43,12 @@ template <class V> struct One : Formula {
   X(AbsolutePercentageError)   \
   X(FullRangeSquare)           \
   X(RootMeanSquareSlope)       \
+  X(Deviation)                 \
+  X(SquaredDeviation)          \
   X(One)
+
+#define FL_ROW_FORMULAS(X)   \
+  X(SoftmaxCrossEntropy)     \
+  X(CategoricalCrossEntropy) \
+  X(MulticlassHinge)         \
+  X(Brier)

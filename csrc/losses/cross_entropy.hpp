@@ -100,24 +100,39 @@ template <class V, bool Squared> struct FocalOf : Formula {
 template <class V> using Focal = FocalOf<V, false>;
 template <class V> using SquareFocal = FocalOf<V, true>;
 
+// Keeps probabilities in [eps, 1 - eps]. Clipping p and 1 - p each keeps the smaller one exact,
+// where 1 - eps would round to 1.
+template <class V> struct Clip {
+  V floor, ceiling;
+  bool is_active;
+
+  FL_INLINE explicit Clip(double eps) : floor(eps), ceiling(1 - eps), is_active(eps > 0) {}
+
+  FL_INLINE V operator()(const V& p) const { return is_active ? min(max(p, floor), ceiling) : p; }
+
+  // A derivative, which is 0 where p was clipped.
+  FL_INLINE V slope(const V& p, const V& unclipped) const {
+    return is_active ? keep(min(p, 1.0 - p) > floor, unclipped) : unclipped;
+  }
+};
+
+// -log(chance) and its derivatives by miss = 1 - chance.
+template <class V> FL_INLINE Terms<V> surprise(const V& chance, const V& miss) {
+  const V inverse = 1.0 / chance;
+  const V value = log_parts<V>(1.0, chance, miss).log();
+  return {trust_if(chance >= V::tiny(), value), inverse, inverse * inverse};
+}
+
 template <class V> struct BinaryCrossEntropy : Formula {
   static constexpr Labels labels = Labels::kSoft;
   static constexpr int cost = 4;
   static constexpr bool steep = true;
-  V floor, ceiling;
-  bool clips;
+  Clip<V> clip;
 
-  FL_INLINE explicit BinaryCrossEntropy(Parameters p)
-      : floor(p.first), ceiling(1 - p.first), clips(p.first > 0) {}
+  FL_INLINE explicit BinaryCrossEntropy(Parameters p) : clip(p.first) {}
 
-  // Clipping p and 1 - p each keeps the smaller one exact, where 1 - eps would round to 1.
   FL_INLINE Terms<V> operator()(const V& y, const V& given) const {
-    V p = given, q = 1.0 - given;
-    const V nearest_end = min(p, q);
-    if (clips) {
-      p = min(max(p, floor), ceiling);
-      q = min(max(q, floor), ceiling);
-    }
+    const V p = clip(given), q = clip(1.0 - given);
     const auto positive = y > 0.0;
     Terms<V> terms = surprise(select(positive, p, q), select(positive, q, p));
     terms.grad = select(positive, -terms.grad, terms.grad);
@@ -130,20 +145,8 @@ template <class V> struct BinaryCrossEntropy : Formula {
                select(soft, fma(y, terms.grad, rest * other.grad), terms.grad),
                select(soft, fma(y, terms.hess, rest * other.hess), terms.hess)};
     }
-    if (clips) {
-      terms.grad = keep(nearest_end > floor, terms.grad);
-      terms.hess = keep(nearest_end > floor, terms.hess);
-    }
-    terms.value = trust_if_finite(given, trust_if(nearest_end >= 0.0, terms.value));
-    return terms;
-  }
-
- private:
-  // -log(chance) and its derivatives by miss = 1 - chance.
-  static FL_INLINE Terms<V> surprise(const V& chance, const V& miss) {
-    const V inverse = 1.0 / chance;
-    const V value = log_parts<V>(1.0, chance, miss).log();
-    return {trust_if(chance >= V::tiny(), value), inverse, inverse * inverse};
+    return {trust_if((given >= 0.0) & (given <= 1.0), terms.value), clip.slope(given, terms.grad),
+            clip.slope(given, terms.hess)};
   }
 };
 

@@ -49,14 +49,6 @@ void swap_bytes(char* items, Dtype dtype, std::int64_t count) {
   });
 }
 
-template <class T> Converter<T> converter(const Converters& converters, Dtype dtype) {
-  if constexpr (kDtypeOf<T> == kFloat32) {
-    return converters.to_float[dtype];
-  } else {
-    return converters.to_double[dtype];
-  }
-}
-
 }  // namespace
 
 void Operand::merge_axes(const View& view, const Traversal& traversal) {
@@ -73,11 +65,21 @@ void Operand::merge_axes(const View& view, const Traversal& traversal) {
   }
   const std::int64_t size = kItemSize[dtype_];
   is_contiguous_ = !swapped_ && (rank_ == 0 || (rank_ == 1 && strides_[0] == size));
-  is_plain_ = is_contiguous_ && (reinterpret_cast<std::uintptr_t>(data_) & (size - 1)) == 0;
+  auto offsets = reinterpret_cast<std::uintptr_t>(data_);
+  for (int k = 0; k < rank_; ++k) offsets |= strides_[k];
+  has_plain_runs_ = !swapped_ && (rank_ == 0 || strides_[0] == size) && (offsets & (size - 1)) == 0;
+  is_plain_ = is_contiguous_ && has_plain_runs_;
   for (; rank_ < 2; ++rank_) {
     extents_[rank_] = 1;
     strides_[rank_] = 0;
   }
+}
+
+char* Operand::address(std::int64_t position) const {
+  char* item = data_;
+  for (int k = 0; k < rank_ - 1; position /= extents_[k++])
+    item += position % extents_[k] * strides_[k];
+  return item + position * strides_[rank_ - 1];
 }
 
 // Goes by rectangles of the two fastest axes, along the longer side, so short rows cost no more.
@@ -86,10 +88,7 @@ void Operand::move_items(char* dense, std::int64_t begin, std::int64_t count) co
   with_item_size(dtype_, [&](auto size) {
     while (count > 0) {
       const std::int64_t column = begin % extents_[0], outer = begin / extents_[0];
-      char* corner = data_ + column * strides_[0];
-      std::int64_t rest = outer;
-      for (int k = 1; k < rank_; rest /= extents_[k++]) corner += rest % extents_[k] * strides_[k];
-
+      char* corner = address(begin);
       const std::int64_t columns = std::min(count, extents_[0] - column);
       const std::int64_t rows =
           columns < extents_[0] ? 1 : std::min(count / columns, extents_[1] - outer % extents_[1]);

@@ -26,6 +26,18 @@ class Operand {
     return is_plain_ && dtype_ == kDtypeOf<T> ? reinterpret_cast<T*>(data_) + begin : nullptr;
   }
 
+  // The same for `count` elements, whatever lies between them and the others.
+  template <class T> T* direct_run(std::int64_t begin, std::int64_t count) const {
+    if (dtype_ != kDtypeOf<T> || !has_plain_runs_) return nullptr;
+    if (is_plain_) return direct<T>(begin);
+    return begin % extents_[0] + count <= extents_[0] ? reinterpret_cast<T*>(address(begin))
+                                                      : nullptr;
+  }
+
+  const void* address_if_contiguous(std::int64_t position) const {
+    return is_contiguous_ ? offset_address(data_, position * kItemSize[dtype_]) : nullptr;
+  }
+
   template <class T> void copy_to(T* to, std::int64_t begin, std::int64_t count) const;
 
   // For an array of float32 or float64.
@@ -37,12 +49,13 @@ class Operand {
 
  private:
   void merge_axes(const View& view, const Traversal& traversal);
+  char* address(std::int64_t position) const;
   template <bool Gather> void move_items(char* dense, std::int64_t begin, std::int64_t count) const;
 
   const Converters& converters_;
   char* data_;
   Dtype dtype_;
-  bool swapped_, is_contiguous_ = false, is_plain_ = false;
+  bool swapped_, is_contiguous_ = false, has_plain_runs_ = false, is_plain_ = false;
   int rank_ = 0;  // at least 2, after merging the axes that follow each other in memory
   std::int64_t extents_[kMaxRank], strides_[kMaxRank];
 };

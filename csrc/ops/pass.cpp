@@ -50,10 +50,8 @@ Pass::Pass(const Arrays& arrays, const Traversal& traversal, bool single)
       values_(arrays.values, traversal, target_),
       grad_(arrays.grad, traversal, target_),
       hess_(arrays.hess, traversal, target_),
-      single_(single) {
-  const char* z = arrays.z.values.data;
-  overwrites_z_ = z && (z == arrays.values.data || z == arrays.grad.data || z == arrays.hess.data);
-}
+      single_(single),
+      overwrites_z_(arrays.overwrites_z()) {}
 
 Tally Pass::run(const BoundFormula& formula, const Scaling& scaling, Sums sums, bool write) const {
   const Step loss(*this, formula, scaling, write), weight(*this, kUnitLoss, scaling, false);

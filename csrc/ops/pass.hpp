@@ -1,20 +1,11 @@
 // One pass of a pointwise formula over whole arrays.
 #pragma once
 
-#include <limits>
-
 #include "kernels/formula_table.hpp"
+#include "ops/call_terms.hpp"
 #include "ops/operand.hpp"
-#include "ops/tally.hpp"
 
 namespace fusedloss {
-
-struct Interval {
-  double lowest = -std::numeric_limits<double>::infinity();
-  double highest = std::numeric_limits<double>::infinity();
-
-  bool holds(double x) const { return x >= lowest && x <= highest; }
-};
 
 struct BoundFormula {
   const FormulaEntry* entry;
@@ -22,17 +13,6 @@ struct BoundFormula {
   Interval targets = {}, predictions = {};
   // The largest binary exponent, up or down, of the numbers that the formula is built from.
   std::int64_t parameter_exponent = 0;
-};
-
-// The weight's shape is a leading part of the shape of the others. Any array may be absent.
-struct Arrays {
-  MaskedView y, z, weight;
-  View values, grad, hess;
-};
-
-// See Block.
-struct Scaling {
-  Unbounded weight_scale = 1.0, factor = 1.0;
 };
 
 enum class Sums { kLoss, kWeight, kBoth };

@@ -12,17 +12,6 @@ std::int64_t size_of_exponent(Unbounded x) {
   return x.fraction() == 0 ? 0 : std::abs(x.exponent());
 }
 
-Outcome failure(Fault fault) {
-  fault.found = true;
-  return {0, fault};
-}
-
-// A power of two brings the weights to about 1, so that no weighted loss underflows needlessly.
-Scaling mean_scaling(Unbounded total_weight, std::int64_t size) {
-  const Unbounded scale(1, Unbounded(double(size)).exponent() - total_weight.exponent());
-  return {scale, 1.0 / (total_weight * scale)};
-}
-
 struct Mean {
   Tally tally;
   Scaling scaling;
@@ -39,15 +28,18 @@ Mean take_mean(const BoundFormula& formula, const Pass& pass, const Arrays& arra
     mean.tally = Pass({{}, {}, arrays.weight, {}, {}, {}}, Traversal(weights), single).weigh();
     total_weight = mean.tally.weight.value() * double(size / weights.size());
   } else if (weights || arrays.y.mask) {
-    // Derivatives need the denominator first. A value does not, unless its terms underflowed.
-    mean.tally = write ? pass.weigh() : pass.run(formula, {}, Sums::kBoth, false);
-    total_weight = mean.tally.weight.value();
-    const Unbounded total = mean.tally.loss.value();
-    const bool is_sound =
-        total_weight >= double(size) || abs(total) > double(size) * (single ? 0x1p-100 : 0x1p-960);
-    if (!write && is_sound && total_weight > 0.0) {
-      return {mean.tally, mean_scaling(total_weight, size), total / total_weight};
+    // Derivatives need the denominator first. A value does not, unless a sum is near underflow.
+    if (!write) {
+      const Tally both = pass.run(formula, {}, Sums::kBoth, false);
+      const Unbounded total = both.loss.value(), weight = both.weight.value();
+      const double safe = double(size) * (single ? 0x1p-80 : 0x1p-900);
+      if (!both.is_valid()) return {both, {}, {}};
+      if (weight > safe && (abs(total) > safe || weight >= double(size))) {
+        return {both, mean_scaling(weight, size), total / weight};
+      }
     }
+    mean.tally = pass.weigh();
+    total_weight = mean.tally.weight.value();
   }
   if (total_weight.fraction() == 0) mean.tally.fault.found = true;
   if (!mean.tally.is_valid()) return mean;
@@ -66,10 +58,7 @@ PointwiseLoss::PointwiseLoss(std::string_view name, Parameters parameters, Inter
       is_root_of_mean(name == "FullRangeSquare") {}
 
 bool PointwiseLoss::is_single(Dtype y, Dtype z) const {
-  const bool is_long_integer = y == kInt32 || y == kInt64 || y == kUint32 || y == kUint64;
-  const bool y_fits = y != kFloat64 && y != kLongDouble &&
-                      !(is_long_integer && formula.entry->labels == Labels::kNone);
-  return y_fits && (z == kFloat32 || z == kFloat16 || z == kBfloat16);
+  return has_single_arithmetic(y, z, formula.entry->labels != Labels::kNone);
 }
 
 Outcome PointwiseLoss::evaluate(const Arrays& arrays, const Traversal& traversal,

@@ -5,14 +5,6 @@
 
 namespace fusedloss {
 
-enum class Reduction { kMean, kSum, kNone };
-
-// A fault with no bad element to show for it is a mean of nothing.
-struct Outcome {
-  double value = 0;
-  Fault fault = {};
-};
-
 struct PointwiseLoss {
   BoundFormula formula;
   bool is_root_of_mean;

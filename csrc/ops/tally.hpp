@@ -38,11 +38,6 @@ class Total {
   }
 
  private:
-  template <class V> static void accumulate(Pair<V>& sum, V term) {
-    const Pair<V> next = exact_sum(sum.high, term);
-    sum = {next.high, sum.low + next.low};
-  }
-
   Pair<double> ordinary_{};
   Pair<Unbounded> extreme_{};
   bool has_extreme_ = false;
@@ -64,6 +59,7 @@ struct Fault {
 struct Tally {
   Total loss, weight;
   unsigned codings = kEitherCoding;
+  double largest_sum_gap = 0;
   Fault fault;
 
   bool is_valid() const { return codings != 0 && !fault.found; }
@@ -72,6 +68,7 @@ struct Tally {
     loss.add(other.loss);
     weight.add(other.weight);
     codings &= other.codings;
+    largest_sum_gap = std::max(largest_sum_gap, other.largest_sum_gap);
     fault.add(other.fault);
   }
 };
@@ -83,26 +80,37 @@ inline std::int64_t chunk_count(std::int64_t elements) {
   return chunks;
 }
 
-// Cuts [0, size) into even chunks at multiples of `unit`, has `run(begin, end)` tally each, and
-// adds the tallies in order. The cuts do not depend on the threads, so neither do the bits.
-template <class Run>
+// Cuts [0, size) into even chunks at multiples of `unit`, has `run(worker, begin, end)` tally each,
+// and adds the tallies in order. The cuts do not depend on the threads, so neither do the bits.
+// Each thread makes one worker.
+template <class MakeWorker, class Run>
 Tally tally_chunks(std::int64_t size, std::int64_t unit, std::int64_t chunks, int threads,
-                   const Run& run) {
+                   const MakeWorker& make_worker, const Run& run) {
   const std::int64_t units = (size + unit - 1) / unit;
   chunks = std::min(chunks, units);
-  if (chunks <= 1) return run(0, size);
   const auto cut = [&](std::int64_t i) { return std::min(size, units * i / chunks * unit); };
   Tally total;
-  if (threads == 1) {
-    for (std::int64_t i = 0; i < chunks; ++i) total.add(run(cut(i), cut(i + 1)));
+  if (threads == 1 || chunks <= 1) {
+    auto worker = make_worker();
+    if (chunks <= 1) return run(worker, 0, size);
+    for (std::int64_t i = 0; i < chunks; ++i) total.add(run(worker, cut(i), cut(i + 1)));
     return total;
   }
   std::vector<Tally> tallies(chunks);
   run_ranges(chunks, threads, [&](std::int64_t first, std::int64_t last) {
-    for (std::int64_t i = first; i < last; ++i) tallies[i] = run(cut(i), cut(i + 1));
+    auto worker = make_worker();
+    for (std::int64_t i = first; i < last; ++i) tallies[i] = run(worker, cut(i), cut(i + 1));
   });
   for (const Tally& tally : tallies) total.add(tally);
   return total;
+}
+
+template <class Run>
+Tally tally_chunks(std::int64_t size, std::int64_t unit, std::int64_t chunks, int threads,
+                   const Run& run) {
+  return tally_chunks(
+      size, unit, chunks, threads, [] { return 0; },
+      [&](int, std::int64_t begin, std::int64_t end) { return run(begin, end); });
 }
 
 }  // namespace fusedloss

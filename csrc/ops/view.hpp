@@ -1,8 +1,10 @@
 // Borrowed N-dimensional arrays, and an order in which to visit their elements.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 
 #include "kernels/dtype.hpp"
 
@@ -28,6 +30,11 @@ struct View {
     return product;
   }
 };
+
+// For prefetching, which may point past an array where pointer arithmetic may not.
+inline const void* offset_address(const void* base, std::int64_t bytes) {
+  return reinterpret_cast<const void*>(reinterpret_cast<std::uintptr_t>(base) + bytes);
+}
 
 // An array and, if it is a masked one, its mask.
 struct MaskedView {
@@ -58,6 +65,17 @@ class Traversal {
   // The k-th fastest axis.
   int axis(int k) const { return axes_[k]; }
   std::int64_t extent(int k) const { return shape_[axes_[k]]; }
+
+  bool is_c_order() const { return std::is_sorted(axes_, axes_ + rank_, std::greater<>()); }
+
+  // This traversal of an array's leading axes, extended by the axis after them.
+  Traversal with_next_axis(bool fastest) const {
+    Traversal extended = *this;
+    std::copy_n(axes_, rank_, extended.axes_ + fastest);
+    extended.axes_[fastest ? 0 : rank_] = rank_;
+    extended.size_ *= shape_[extended.rank_++];
+    return extended;
+  }
 
   // The strides of a new array that this traversal would visit contiguously.
   void dense_strides(std::ptrdiff_t item_size, std::ptrdiff_t* strides) const {

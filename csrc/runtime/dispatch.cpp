@@ -5,11 +5,13 @@
 
 #include "simd/target.hpp"
 
-#define FL_DECLARE_TARGET(isa)                              \
-  namespace isa {                                           \
-  extern const Converters converters;                       \
-  extern const PointwiseKernels pointwise_kernels[];        \
-  const Target target{#isa, converters, pointwise_kernels}; \
+#define FL_DECLARE_TARGET(isa)                                                               \
+  namespace isa {                                                                            \
+  extern const Converters converters;                                                        \
+  extern const PointwiseKernels pointwise_kernels[];                                         \
+  extern const Transposers transposers;                                                      \
+  extern const MulticlassKernels multiclass_kernels[];                                       \
+  const Target target{#isa, converters, transposers, pointwise_kernels, multiclass_kernels}; \
   }
 
 namespace fusedloss {

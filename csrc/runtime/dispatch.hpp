@@ -6,13 +6,16 @@
 
 #include "kernels/dtype.hpp"
 #include "kernels/pointwise.hpp"
+#include "kernels/rows.hpp"
 
 namespace fusedloss {
 
 struct Target {
   const char* name;
   const Converters& converters;
+  const Transposers& transposers;
   const PointwiseKernels* pointwise;
+  const MulticlassKernels* multiclass;
 };
 
 // Fastest first.

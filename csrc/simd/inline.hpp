@@ -4,6 +4,8 @@
 
 #if defined(_MSC_VER)
 #define FL_INLINE __forceinline
+#define FL_INLINE_LAMBDA
 #else
 #define FL_INLINE inline __attribute__((always_inline))
+#define FL_INLINE_LAMBDA __attribute__((always_inline))
 #endif

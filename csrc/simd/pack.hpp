@@ -48,10 +48,24 @@ template <class T, std::size_t... I> struct BasicPack<T, std::index_sequence<I..
   }
   FL_INLINE void store(T* to) const { (part[I].store_unaligned(to + I * Part::size), ...); }
 
-  // Asks for the pack that a loop now at `at` will reach soon. The address need not be valid.
-  static FL_INLINE void prefetch_ahead(const T* at) {
-    const auto ahead = reinterpret_cast<std::uintptr_t>(at) + kPrefetchBytes;
-    for (std::size_t line = 0; line < size * sizeof(T); line += 64) prefetch(ahead + line);
+  // Asks for the pack `bytes` past `base`. The address need not be valid.
+  static FL_INLINE void prefetch_at(const void* base, std::size_t bytes) {
+    const auto address = reinterpret_cast<std::uintptr_t>(base) + bytes;
+    for (std::size_t line = 0; line < size * sizeof(T); line += 64) prefetch(address + line);
+  }
+  static FL_INLINE void prefetch_ahead(const T* at) { prefetch_at(at, kPrefetchBytes); }
+
+  // 0, 1, 2...
+  static FL_INLINE V lane_numbers() {
+    T numbers[size];
+    for (std::size_t i = 0; i < size; ++i) numbers[i] = T(i);
+    return load(numbers);
+  }
+
+  FL_INLINE T largest() const {
+    Part most = part[0];
+    ((most = lanes::max(most, part[I])), ...);
+    return lanes::reduce_max(most);
   }
 
   // The registers added pairwise.
@@ -106,6 +120,11 @@ template <class T, std::size_t... I> struct BasicPack<T, std::index_sequence<I..
   // x where the mask is set, else NaN, which has the element checked and redone unbounded.
   friend FL_INLINE V trust_if(const Mask& mask, const V& x) { return select(mask, x, V(kNan)); }
   friend FL_INLINE V trust_if_finite(const V& witness, const V& x) { return fma(witness, 0.0, x); }
+
+  // For x >= 0.
+  friend FL_INLINE V nearest_integer(const V& x) {
+    return select(x < kUnitsPlace, (x + kUnitsPlace) - kUnitsPlace, x);
+  }
 
   // The leading half of x's digits, whose products are exact.
   friend FL_INLINE V high_half(const V& x) {

@@ -24,6 +24,11 @@ template <class V> FL_INLINE Pair<V> exact_sum(const V& a, const V& b) {
   return {sum, (a - (sum - b_part)) + (b - b_part)};
 }
 
+template <class V> FL_INLINE void accumulate(Pair<V>& sum, const V& term) {
+  const Pair<V> next = exact_sum(sum.high, term);
+  sum = {next.high, sum.low + next.low};
+}
+
 // c - a b with no rounding of the product, for c close to a b.
 template <class V> FL_INLINE V residue(const V& c, const V& a, const V& b) {
   if constexpr (V::has_fma) {

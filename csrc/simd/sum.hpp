@@ -9,6 +9,10 @@ namespace fusedloss::FL_TARGET {
 // exact unless a term exceeds the sum so far, and then off by at most a rounding of that term.
 template <class T> class LaneSum {
  public:
+  LaneSum() = default;
+  FL_INLINE LaneSum(const Pack<T>& high, const Pack<T>& low)
+      : sum_(high.fold()), lost_(low.fold()) {}
+
   FL_INLINE void add(const Pack<T>& terms) {
     const Register<T> term = terms.fold(), next = sum_ + term;
     lost_ += (sum_ - next) + term;

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fusedloss._definitions.base import Array, Loss
+from fusedloss._definitions.multiclass import Multiclass
 from fusedloss._inputs import Input, as_input
 
 Shape = tuple[int, ...]
@@ -18,6 +19,20 @@ class Arguments(NamedTuple):
     weight: Input | None
     loss_shape: Shape
     outputs: tuple[Array, ...]
+
+    @property
+    def has_distributions(self) -> bool:
+        return self.y.shape == self.z.shape != self.loss_shape
+
+    def targets(self) -> Input:
+        """The targets shaped like the losses, or like the scores with one mask flag for each row."""
+        if not self.has_distributions:
+            return self.y.viewed(lambda array: array.reshape(self.loss_shape))
+        return (
+            self.y
+            if self.y.mask is None
+            else self.y._replace(mask=np.asarray(self.y.mask.any(axis=-1)))
+        )
 
 
 def is_same_column(a: Shape, b: Shape) -> bool:
@@ -38,7 +53,7 @@ def check_weight(sample_weight: object, loss_shape: Shape) -> Input | None:
     if weight.shape == loss_shape[: len(weight.shape)]:
         return weight
     if is_same_column(weight.shape, loss_shape[:1]):
-        return weight.viewed(lambda array: array[:, 0])
+        return weight.part(np.s_[:, 0])
     raise ValueError(
         f"sample_weight has shape {weight.shape}, "
         f"which is not a leading part of the shape of the losses, {loss_shape}"
@@ -61,6 +76,39 @@ def pointwise_arguments(
     weight = check_weight(sample_weight, z.shape)
     outputs = check_outputs(order, reduction, out, z.shape, z, [y, weight])
     return Arguments(y, z, weight, z.shape, outputs)
+
+
+def multiclass_arguments(
+    loss: Multiclass,
+    order: int,
+    y_true: object,
+    y_pred: object,
+    sample_weight: object,
+    reduction: str,
+    out: object,
+) -> Arguments:
+    check_reduction(loss, reduction)
+    y, z = as_input("y_true", y_true), as_input("y_pred", y_pred)
+    if not z.shape or z.shape[-1] == 0:
+        raise ValueError(
+            f"y_pred has shape {z.shape}, but needs a last axis with at least one class"
+        )
+    rows, classes = z.shape[:-1], z.shape[-1]
+    if y.shape not in (rows, z.shape) and not is_same_column(y.shape, rows):
+        raise ValueError(
+            f"y_true has shape {y.shape} but y_pred has shape {z.shape}: "
+            f"class indices need shape {rows}, and distributions {z.shape}"
+        )
+    if loss.class_weight is not None and len(loss.class_weight) != classes:
+        raise ValueError(
+            f"class_weight has {len(loss.class_weight)} entries but y_pred has {classes} classes"
+        )
+    if y.shape == z.shape and loss.ignore_index in range(classes):
+        raise ValueError(
+            f"ignore_index={loss.ignore_index} needs class indices, but y_true holds distributions"
+        )
+    weight = check_weight(sample_weight, rows)
+    return Arguments(y, z, weight, rows, check_outputs(order, reduction, out, rows, z, [y, weight]))
 
 
 def check_outputs(

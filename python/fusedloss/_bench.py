@@ -16,13 +16,19 @@ from fusedloss._runtime import info
 
 DEFAULT_SIZE = 200_003
 _LARGEST_SIZE = 50_000_000
+_CLASSES = 10
 _ROUNDS = 2
 _TURN_SECONDS = 0.04
 
 
 def _data(loss: Loss, size: int, dtype: str) -> tuple[Array, Array]:
     rng = np.random.default_rng(0)
-    assert isinstance(loss, Pointwise)
+    if not isinstance(loss, Pointwise):
+        classes = len(getattr(loss, "class_weight", None) or range(_CLASSES))
+        z = rng.normal(size=(-(-size // classes), classes))
+        if loss._takes == "probabilities":
+            z = np.exp(z) / np.exp(z).sum(axis=1, keepdims=True)
+        return rng.integers(classes, size=len(z)), z.astype(dtype)
     z = rng.normal(size=size)
     if loss._targets in (domains.HARD_LABELS, domains.SOFT_LABELS):
         y = (z + rng.logistic(size=size) > 0).astype(float)
@@ -49,7 +55,9 @@ def _disagreement(ours: tuple[float, Array], theirs: tuple[float, Array]) -> flo
 
 def run(names: Sequence[str], size: int, dtype: str) -> None:
     if size > _LARGEST_SIZE:
-        raise ValueError(f"--size must be at most {_LARGEST_SIZE:,}, for the reference's temporaries to fit in memory")
+        raise ValueError(
+            f"--size must be at most {_LARGEST_SIZE:,}, for the reference's temporaries to fit in memory"
+        )
     losses = [get_loss(name) for name in names]
     width = max(len("geometric mean"), *map(len, names))
     setting = info()
@@ -67,7 +75,10 @@ def run(names: Sequence[str], size: int, dtype: str) -> None:
         note = " *" if twin._needs_long_double else ""
         if not note:
             ratios.append(theirs / ours)
-        print(f"{name:{width}}  {theirs * 1e3:9.3f}  {ours * 1e3:9.3f}  {theirs / ours:6.1f}x  {gap:.1e}{note}", flush=True)
+        print(
+            f"{name:{width}}  {theirs * 1e3:9.3f}  {ours * 1e3:9.3f}  {theirs / ours:6.1f}x  {gap:.1e}{note}",
+            flush=True,
+        )
     if ratios:
         print(f"{'geometric mean':{width + 22}}  {statistics.geometric_mean(ratios):6.1f}x")
     print("\nNumPy is fusedloss.reference, which also checks its input and computes in float64.")

@@ -1,4 +1,4 @@
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 version: str
@@ -15,6 +15,14 @@ def pointwise_kernel(
     parameters: tuple[float, float],
     targets: tuple[float, float],
     predictions: tuple[float, float],
+    /,
+) -> Kernel: ...
+def multiclass_kernel(
+    name: str,
+    parameter: float,
+    class_weights: Sequence[float],
+    ignored_label: float | None,
+    reports_sum_gap: bool,
     /,
 ) -> Kernel: ...
 def available_isas() -> list[str]: ...

@@ -12,7 +12,7 @@ from fusedloss._definitions.domains import Domain
 from fusedloss._definitions.pointwise import Pointwise
 from fusedloss._inputs import Input, place
 
-_CHUNK = 1 << 15
+CHUNK = 1 << 15
 
 # An index in C order, and the value there.
 Found = tuple[int, float]
@@ -22,7 +22,7 @@ Test = Callable[[Array], Array]
 def _chunk(source: Input, start: int) -> Input:
     def cut(array: Array) -> Array:
         flat = array.reshape(-1) if array.flags.c_contiguous or array.ndim == 1 else array.flat
-        return np.asarray(flat[start : start + _CHUNK])
+        return np.asarray(flat[start : start + CHUNK])
 
     return source.viewed(cut)
 
@@ -30,31 +30,37 @@ def _chunk(source: Input, start: int) -> Input:
 class Search:
     """Looks through the elements that count: those of positive weight whose target is not masked."""
 
-    def __init__(self, *weights: Input) -> None:
-        self._weights = weights
+    def __init__(self, *filters: tuple[Input, Test]) -> None:
+        """Each filter is an array shaped like a leading part of those searched, and a test of it."""
+        self.filters = filters
 
     @classmethod
     def of_call(cls, call: Arguments) -> "Search":
-        weights = [] if call.weight is None else [call.weight]
-        if call.y.mask is not None:
-            weights.append(Input("y_true", np.broadcast_to(1.0, call.y.shape), call.y.mask))
-        return cls(*weights)
+        filters: list[tuple[Input, Test]] = []
+        if call.weight is not None:
+            filters.append((call.weight, lambda weight: weight > 0))
+        if (mask := call.targets().mask) is not None:
+            filters.append((Input("y_true", mask), lambda is_masked: is_masked == 0))
+        return cls(*filters)
 
     def first(self, source: Input, test: Test) -> Found | None:
         rank = len(source.shape)
-        weights = [
-            (weight.viewed(lambda a: a[:, 0]) if len(weight.shape) > rank else weight).spread(
-                source.shape
+        filters = [
+            (
+                (array.part(np.s_[:, 0]) if len(array.shape) > rank else array).spread(
+                    source.shape
+                ),
+                counts,
             )
-            for weight in self._weights
+            for array, counts in self.filters
         ]
-        for start in range(0, source.values.size, _CHUNK):
+        for start in range(0, source.values.size, CHUNK):
             values = _chunk(source, start).floats()
             hits = test(values)
             if not hits.any():
                 continue
-            for weight in weights:
-                hits = hits & (_chunk(weight, start).floats() > 0)
+            for array, counts in filters:
+                hits = hits & counts(_chunk(array, start).floats())
             if hits.any():
                 return start + int(hits.argmax()), float(values[hits.argmax()])
         return None

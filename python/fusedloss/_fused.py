@@ -6,9 +6,10 @@ from typing import Any
 from fusedloss import _runtime  # noqa: F401  (sets the extension up)
 
 # isort: split
-from fusedloss import _core, _faults
-from fusedloss._arguments import Arguments, pointwise_arguments
+from fusedloss import _core, _faults, _row_faults
+from fusedloss._arguments import Arguments, multiclass_arguments, pointwise_arguments
 from fusedloss._definitions.base import Loss
+from fusedloss._definitions.multiclass import Multiclass
 from fusedloss._definitions.pointwise import Pointwise
 
 # The name of a formula in the C++ catalogue, followed by its parameters.
@@ -53,11 +54,8 @@ class Fused(Loss):
         call = self._arguments(order, y_true, y_pred, sample_weight, reduction, out)
         raise self._explain(call, (index, value))
 
-    def _target_shape(self, call: Arguments) -> tuple[int, ...]:
-        return call.loss_shape
-
     def _evaluate_checked(self, order: int, call: Arguments, reduction: str, out: Any) -> Any:
-        y = call.y.viewed(lambda array: array.reshape(self._target_shape(call)))
+        y = call.targets()
         _, weight, weight_mask = call.weight or (None, None, None)
         views = call.outputs if len(call.outputs) == 2 else next(iter(call.outputs), None)
         result = self._kernel(
@@ -91,3 +89,22 @@ class FusedPointwise(Fused, Pointwise):
     def _explain(self, call: Arguments, prediction: _faults.Found) -> ValueError:
         _faults.check_pointwise(self, call, prediction)
         return _faults.mean_of_nothing(call)
+
+
+class FusedMulticlass(Fused, Multiclass):
+    _reports_sum_gap = False
+
+    @abc.abstractmethod
+    def _formula(self) -> tuple[str, float]: ...
+
+    def _build_kernel(self) -> "_core.Kernel":
+        return _core.multiclass_kernel(
+            *self._formula(), self.class_weight or (), self.ignore_index, self._reports_sum_gap
+        )
+
+    def _arguments(self, order: int, *given: Any) -> Arguments:
+        return multiclass_arguments(self, order, *given)
+
+    def _explain(self, call: Arguments, prediction: _faults.Found) -> ValueError:
+        _row_faults.check_multiclass(self, call, prediction)
+        return _row_faults.mean_of_nothing(self, call)

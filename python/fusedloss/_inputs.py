@@ -27,6 +27,9 @@ class Input(NamedTuple):
     def viewed(self, view: Callable[[Array], Array]) -> "Input":
         return Input(self.name, view(self.values), None if self.mask is None else view(self.mask))
 
+    def part(self, index: Any) -> "Input":
+        return self.viewed(lambda array: array[index])
+
     def spread(self, shape: tuple[int, ...]) -> "Input":
         """Broadcast over the trailing axes of `shape`."""
         padded = self.shape + (1,) * (len(shape) - len(self.shape))

@@ -27,6 +27,7 @@ _AMBIGUOUS = {
     "log_loss": _BINARY,
     "logloss": _BINARY,
     "bce": _BINARY,
+    "cross_entropy": ("softmax_cross_entropy", "categorical_cross_entropy", "probabilities"),
 }
 
 

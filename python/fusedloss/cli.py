@@ -44,21 +44,36 @@ def _run_bench(options: argparse.Namespace) -> int:
 def _parser() -> argparse.ArgumentParser:
     layout = argparse.RawDescriptionHelpFormatter
     parser = argparse.ArgumentParser(
-        prog="fusedloss", description="Fast, exact loss functions.", epilog=_losses_by_scale(), formatter_class=layout
+        prog="fusedloss",
+        description="Fast, exact loss functions.",
+        epilog=_losses_by_scale(),
+        formatter_class=layout,
     )
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(title="commands", required=True, metavar="COMMAND")
 
     bench = commands.add_parser(
-        "bench", help="time each loss against its NumPy reference", epilog=_losses_by_scale(), formatter_class=layout
+        "bench",
+        help="time each loss against its NumPy reference",
+        epilog=_losses_by_scale(),
+        formatter_class=layout,
     )
-    bench.add_argument("losses", nargs="*", metavar="LOSS", help="such as mse or huber:delta=2 (default: all)")
-    bench.add_argument("--size", type=_count, default=_bench.DEFAULT_SIZE, help="predictions per call (default: %(default)s)")
+    bench.add_argument(
+        "losses", nargs="*", metavar="LOSS", help="such as mse or huber:delta=2 (default: all)"
+    )
+    bench.add_argument(
+        "--size",
+        type=_count,
+        default=_bench.DEFAULT_SIZE,
+        help="predictions per call (default: %(default)s)",
+    )
     bench.add_argument("--dtype", choices=["float32", "float64"], default="float64")
     bench.add_argument("--threads", type=_count, help="the most threads to use")
     bench.set_defaults(run=_run_bench)
 
-    commands.add_parser("info", help="show the instruction set, threads and build").set_defaults(run=_show_info)
+    commands.add_parser("info", help="show the instruction set, threads and build").set_defaults(
+        run=_show_info
+    )
     return parser
 
 

@@ -1,7 +1,7 @@
 """The losses, each its definition joined to a kernel. Pickles name this module."""
 
-from fusedloss._definitions import pointwise
-from fusedloss._fused import Formula, FusedPointwise
+from fusedloss._definitions import multiclass, pointwise
+from fusedloss._fused import Formula, FusedMulticlass, FusedPointwise
 
 
 class SquaredError(pointwise.SquaredError, FusedPointwise):
@@ -114,3 +114,18 @@ class SquaredLogError(pointwise.SquaredLogError, FusedPointwise):
 
 class AbsolutePercentageError(pointwise.AbsolutePercentageError, FusedPointwise):
     pass
+
+
+class SoftmaxCrossEntropy(multiclass.SoftmaxCrossEntropy, FusedMulticlass):
+    def _formula(self) -> tuple[str, float]:
+        return "SoftmaxCrossEntropy", self.label_smoothing
+
+
+class CategoricalCrossEntropy(multiclass.CategoricalCrossEntropy, FusedMulticlass):
+    def _formula(self) -> tuple[str, float]:
+        return "CategoricalCrossEntropy", self.eps
+
+
+class MulticlassHinge(multiclass.MulticlassHinge, FusedMulticlass):
+    def _formula(self) -> tuple[str, float]:
+        return "MulticlassHinge", 0.0

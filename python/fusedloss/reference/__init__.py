@@ -1,5 +1,10 @@
 """Every loss in plain NumPy, with the interface of the fused ones. Tests compare the two."""
 
+from fusedloss.reference.multiclass import (
+    CategoricalCrossEntropy,
+    MulticlassHinge,
+    SoftmaxCrossEntropy,
+)
 from fusedloss.reference.pointwise import (
     AbsoluteError,
     AbsolutePercentageError,
@@ -32,6 +37,7 @@ __all__ = [
     "AbsoluteError",
     "AbsolutePercentageError",
     "BinaryCrossEntropy",
+    "CategoricalCrossEntropy",
     "EpsilonInsensitive",
     "Expectile",
     "Exponential",
@@ -42,11 +48,13 @@ __all__ = [
     "LogCosh",
     "Logistic",
     "ModifiedHuber",
+    "MulticlassHinge",
     "Perceptron",
     "PoissonLogLink",
     "PseudoHuber",
     "Quantile",
     "RootMeanSquaredError",
+    "SoftmaxCrossEntropy",
     "SquaredEpsilonInsensitive",
     "SquaredError",
     "SquaredHinge",

@@ -7,10 +7,11 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from fusedloss import _faults
-from fusedloss._arguments import Arguments, pointwise_arguments
+from fusedloss import _faults, _row_faults
+from fusedloss._arguments import Arguments, multiclass_arguments, pointwise_arguments
 from fusedloss._definitions import domains
 from fusedloss._definitions.base import Array
+from fusedloss._definitions.multiclass import Multiclass
 from fusedloss._definitions.pointwise import Pointwise
 from fusedloss._inputs import BFLOAT16
 
@@ -38,25 +39,34 @@ def scores_as(z: Array, dtype: type) -> Array:
     return z if dtype is np.float64 else np.clip(z.astype(dtype), -INFINITE, INFINITE)
 
 
-def weights_of(call: Arguments, mask: Array | None) -> Array | None:
+def weights_of(call: Arguments) -> Array | None:
     """A weight for each loss, or None if all are 1."""
+    mask = call.targets().mask
     weight = None if call.weight is None else call.weight.spread(call.loss_shape).floats()
     if mask is None:
         return weight
-    return np.where(mask.reshape(call.loss_shape), 0.0, 1.0 if weight is None else weight)
+    return np.where(mask, 0.0, 1.0 if weight is None else weight)
+
+
+def _total(terms: Array) -> Any:
+    """Short sums, added up in long double so that the error does not grow with the length."""
+    flat = terms.ravel("K")
+    starts = np.arange(0, flat.size, 32)
+    total = np.add.reduceat(flat, starts).sum(dtype=np.longdouble) if flat.size else 0
+    return np.asarray(total).astype(flat.dtype)[()]
 
 
 def reduce(terms: list[Array], weight: Array | None, reduction: str) -> list[Any]:
     """Weigh and reduce the losses, and scale their derivatives to match."""
     value, *derivatives = terms
-    total_weight = value.size if weight is None else weight.sum()
+    total_weight = value.size if weight is None else _total(weight)
     if weight is not None:
         value = weight * value
         class_axes = (..., *[None] * (terms[-1].ndim - weight.ndim))
         derivatives = [weight[class_axes] * derivative for derivative in derivatives]
     if reduction == "mean":
-        return [term / total_weight for term in (value.sum(), *derivatives)]
-    return [value.sum() if reduction == "sum" else value, *derivatives]
+        return [term / total_weight for term in (_total(value), *derivatives)]
+    return [_total(value) if reduction == "sum" else value, *derivatives]
 
 
 def deliver(results: list[Any], call: Arguments, has_labels: bool, reduction: str, out: Any) -> Any:
@@ -101,8 +111,8 @@ class PointwiseReference(Pointwise):
     ) -> Any:
         call = pointwise_arguments(self, order, y_true, y_pred, sample_weight, reduction, out)
         _faults.check_pointwise(self, call)
-        y, z = call.y.floats().reshape(call.loss_shape), call.z.floats()
-        weight = weights_of(call, call.y.mask)
+        y, z = call.targets().floats(), call.z.floats()
+        weight = weights_of(call)
         if reduction == "mean" and (z.size == 0 or (weight is not None and not weight.any())):
             raise _faults.mean_of_nothing(call)
         if weight is not None:
@@ -119,3 +129,54 @@ class PointwiseReference(Pointwise):
         results = in_enough_range(compute, self._needs_long_double or bool(np.isinf(z).any()))
         has_labels = self._targets in (domains.HARD_LABELS, domains.SOFT_LABELS)
         return deliver(results, call, has_labels, reduction, out)
+
+
+class MulticlassReference(Multiclass):
+    _needs_long_double: ClassVar[bool] = False
+
+    @abc.abstractmethod
+    def _terms(self, t: Array, z: Array) -> Terms:
+        """For rows of target distributions `t` and of scores `z`."""
+
+    def _evaluate(
+        self,
+        order: int,
+        y_true: object,
+        y_pred: object,
+        sample_weight: object,
+        reduction: str,
+        out: object,
+    ) -> Any:
+        call = multiclass_arguments(self, order, y_true, y_pred, sample_weight, reduction, out)
+        _row_faults.check_multiclass(self, call)
+        t, z = call.targets()._replace(mask=None).floats(), call.z.floats()
+        weight, classes = weights_of(call), np.arange(z.shape[-1])
+        if not call.has_distributions:
+            if self.ignore_index is not None:
+                weight = np.where(t == self.ignore_index, 0.0, 1.0 if weight is None else weight)
+            t = t[..., None] == classes
+        if weight is not None:
+            # Every formula is finite where target and score are both the first class's one-hot row.
+            t, z = (np.where(weight[..., None] > 0, array, classes == 0) for array in (t, z))
+
+        def compute(dtype: type) -> list[Any]:
+            targets: Array = t.astype(dtype, order="C")
+            weights: Array | None = None if weight is None else weight.astype(dtype)
+            if self.class_weight is not None:
+                weights = (targets * self.class_weight).sum(axis=-1) * (
+                    1 if weights is None else weights
+                )
+            if reduction == "mean" and (z.size == 0 or (weights is not None and not weights.any())):
+                raise _row_faults.mean_of_nothing(self, call)
+            terms = self._terms(targets, scores_as(np.ascontiguousarray(z), dtype))
+            arrays: list[Array] = [
+                np.asarray(term, dtype) for term in itertools.islice(terms, order + 1)
+            ]
+            if weights is not None:  # a class weight of 0 leaves out even an infinite loss
+                counts = [weights > 0, *[weights[..., None] > 0] * order]
+                arrays = [np.where(*pair, 0) for pair in zip(counts, arrays, strict=True)]
+            return reduce(arrays, weights, reduction)
+
+        return deliver(
+            in_enough_range(compute, bool(np.isinf(z).any())), call, True, reduction, out
+        )

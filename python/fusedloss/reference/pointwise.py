@@ -283,7 +283,12 @@ class TweedieDeviance(pointwise.TweedieDeviance, PointwiseReference):
             near = scale * z * (np.expm1(a * log_ratio) - a * d) / (a * b)
             far = np.maximum(y, 0) ** a / (a * b) + scale * (z / a - y / b)
             half = np.where(np.abs(d) < 0.9, near, far)
-        yield 2 * np.maximum(half, 0)
+        # Those forms still cancel as d goes to 0, where the binomial series takes over.
+        series = np.ones_like(d)
+        for k in range(11, 1, -1):
+            series = 1 + series * d * (a - k) / (k + 1)
+        half = np.where(np.abs(d) * max(1, abs(a)) < 0.01, scale * z * d * d / 2 * series, half)
+        yield np.where((z >= INFINITE) & (a > 0), np.inf, 2 * half)
         yield -2 * d * scale
         yield 2 * (b + self.power * y / z) * scale / z
 

@@ -1,0 +1,89 @@
+// An array with a class axis, seen as rows of classes, and moved a rectangle at a time.
+#pragma once
+
+#include <algorithm>
+#include <memory>
+
+#include "kernels/rows.hpp"
+#include "ops/operand.hpp"
+
+namespace fusedloss {
+
+struct Rectangle {
+  std::int64_t first_row, rows, first_class, classes;
+
+  std::int64_t padded_rows() const {
+    return (rows + kLargestPack - 1) / kLargestPack * kLargestPack;
+  }
+};
+
+// Memory that one thread reuses, allocated when first needed.
+template <class T> class Scratch {
+ public:
+  T* get(std::size_t count) {
+    if (count > capacity_) {
+      lines_.reset(new Line[count * sizeof(T) / sizeof(Line) + 1]);
+      capacity_ = count;
+    }
+    return lines_[0].items;
+  }
+
+  // Room for a run for each class. The runs are an odd number of cache lines apart.
+  Grid<T> columns(const Rectangle& area) {
+    const std::ptrdiff_t step = area.padded_rows() + sizeof(Line) / sizeof(T);
+    return {get(std::max<std::int64_t>(area.classes, 4) * step), step};
+  }
+
+ private:
+  struct alignas(64) Line {
+    T items[64 / sizeof(T)];
+  };
+  std::unique_ptr<Line[]> lines_;
+  std::size_t capacity_ = 0;
+};
+
+class Matrix {
+ public:
+  // `rows` is a traversal of all axes but the last, which has `classes` elements.
+  Matrix(const MaskedView& view, const Traversal& rows, std::int64_t classes, const Target& target);
+
+  explicit operator bool() const { return bool(by_rows_.values); }
+
+  // Whether the rows of a class lie closer together than the classes of a row.
+  bool is_class_major() const { return is_class_major_; }
+
+  // Where the classes of one row lie as an array of T, or null.
+  template <class T> T* direct_row(std::int64_t row, const Rectangle& area) const {
+    return by_rows_.mask
+               ? nullptr
+               : by_rows_.values.direct_run<T>(row * classes_ + area.first_class, area.classes);
+  }
+  template <class T> void read_row(T* to, std::int64_t row, const Rectangle& area) const {
+    by_rows_.copy_to(to, row * classes_ + area.first_class, area.classes);
+  }
+  template <class T> void write_row(const T* from, std::int64_t row, const Rectangle& area) const {
+    by_rows_.values.copy_from(from, row * classes_ + area.first_class, area.classes);
+  }
+
+  // The memory of the rows from `row` on, if they are contiguous, for prefetching.
+  const void* address_of_row(std::int64_t row) const {
+    return by_rows_.values.address_if_contiguous(row * classes_);
+  }
+
+  // Where the area lies as a run of whole packs for each class, or null.
+  template <class T> Grid<T> direct_columns(const Rectangle& area) const;
+  // Also zeroes the padding. `dense` is for rows that need converting before they are transposed.
+  template <class T> void read_columns(Grid<T> to, const Rectangle& area, Scratch<T>& dense) const;
+  template <class T>
+  void write_columns(Grid<const T> from, const Rectangle& area, Scratch<T>& dense) const;
+
+ private:
+  template <class T> const Transposes<T>& transposes() const;
+
+  const Target& target_;
+  std::int64_t rows_, classes_, class_stride_ = 0;
+  Source by_rows_, by_classes_;
+  bool is_class_major_ = false;
+};
+
+}  // namespace fusedloss

@@ -1,0 +1,188 @@
+#include "ops/row_job.hpp"
+
+#include <cmath>
+#include <limits>
+
+#include "kernels/formula_table.hpp"
+#include "runtime/float_mode.hpp"
+
+namespace fusedloss {
+namespace {
+
+constexpr double kNan = std::numeric_limits<double>::quiet_NaN();
+constexpr std::int64_t kPiece = RowAccess::kPiece;
+
+struct JobRow final : RowAccess {
+  const RowJob& job;
+  std::int64_t row;
+
+  JobRow(const RowJob& whole, std::int64_t index) : job(whole), row(index) {
+    has_label = job.has_labels;
+    wants_derivatives = bool(job.grad);
+    if (has_label) job.labels.copy_to(&label, row, 1);
+  }
+
+  void read(std::int64_t first_class, std::int64_t count, double* z,
+            double* target) const override {
+    job.z.read_row(z, row, {row, 1, first_class, count});
+    if (!has_label) job.distributions.read_row(target, row, {row, 1, first_class, count});
+  }
+
+  void write(std::int64_t first_class, std::int64_t count, const double* grad,
+             const double* hess) const override {
+    job.grad.write_row(grad, row, {row, 1, first_class, count});
+    if (job.hess) job.hess.write_row(hess, row, {row, 1, first_class, count});
+  }
+};
+
+// a b, or NaN if a float64 cannot hold it in full.
+double product_or_nan(double a, double b) {
+  const double product = a * b;
+  return a == 0 || (b == 0 && a > 0) || product >= std::numeric_limits<double>::min() ? product
+                                                                                      : kNan;
+}
+
+}  // namespace
+
+RowJob::RowJob(const MulticlassLoss& given, const Arrays& arrays, const Traversal& traversal)
+    : loss(given),
+      target(current_target()),
+      rows(traversal),
+      classes(arrays.z.values.shape[rows.rank()]),
+      parameters{loss.parameter, double(classes)},
+      has_labels(arrays.y.values.rank == rows.rank()),
+      labels({has_labels ? arrays.y.values : View(), {}}, rows, target),
+      sample_weight(arrays.weight, rows, target),
+      row_mask(arrays.y.mask, rows, target),
+      values(arrays.values, rows, target),
+      z(arrays.z, rows, classes, target),
+      distributions({has_labels ? View() : arrays.y.values, {}}, rows, classes, target),
+      grad({arrays.grad, {}}, rows, classes, target),
+      hess({arrays.hess, {}}, rows, classes, target),
+      has_weights(sample_weight.values || row_mask || !loss.class_weights.empty() ||
+                  (has_labels && loss.ignored_label)),
+      overwrites_z(arrays.overwrites_z()) {}
+
+// NaN for an invalid target.
+double RowJob::class_weight(std::int64_t row, double label) const {
+  if (has_labels) return is_class(label) ? loss.class_weights[std::size_t(label)] : kNan;
+  Total total;
+  double masses[kPiece];
+  for (std::int64_t first = 0; first < classes; first += kPiece) {
+    const std::int64_t count = std::min(kPiece, classes - first);
+    distributions.read_row(masses, row, {row, 1, first, count});
+    for (std::int64_t k = 0; k < count; ++k) {
+      if (!(masses[k] >= 0 && masses[k] <= 1)) return kNan;
+      if (masses[k] > 0) total.add(masses[k] * loss.class_weights[first + k]);
+    }
+  }
+  return double(total.value());
+}
+
+void RowJob::read_weights(double* to, std::int64_t first_row, std::int64_t count,
+                          double scale) const {
+  const double* given = fusedloss::read_weights(sample_weight, row_mask, to, first_row, count);
+  for (std::int64_t i = 0; i < count; ++i) to[i] = product_or_nan(given ? given[i] : 1, scale);
+  const bool ignores = has_labels && loss.ignored_label;
+  if (!ignores && loss.class_weights.empty()) return;
+  double label[kMostTileRows];
+  if (has_labels) labels.copy_to(label, first_row, count);
+  if (ignores) {
+    const double ignored = *loss.ignored_label;
+    for (std::int64_t i = 0; i < count; ++i) to[i] *= label[i] == ignored ? 0 : 1;
+  }
+  for (std::int64_t i = 0; i < count && !loss.class_weights.empty(); ++i) {
+    if (to[i] != 0)
+      to[i] = product_or_nan(to[i], class_weight(first_row + i, has_labels ? label[i] : 0));
+  }
+}
+
+Unbounded RowJob::exact_weight(std::int64_t row, Fault& fault) const {
+  double staged = 1, label = 0, by_class = 1;
+  const double* given = fusedloss::read_weights(sample_weight, row_mask, &staged, row, 1);
+  const double weight = given ? *given : 1;
+  if (has_labels) labels.copy_to(&label, row, 1);
+  if (has_labels && label == loss.ignored_label) {
+    by_class = 0;
+  } else if (weight != 0 && !loss.class_weights.empty()) {
+    by_class = class_weight(row, label);
+  }
+  if (weight >= 0 && std::isfinite(weight) && by_class >= 0) return Unbounded(weight) * by_class;
+  fault.found = true;
+  return 0.0;
+}
+
+Tally RowJob::weigh() const {
+  static const int unit_loss = find_formula("One").index;
+  const std::int64_t size = rows.size();
+  const std::int64_t work = size * (has_labels || loss.class_weights.empty() ? 1 : classes);
+  return tally_chunks(
+      size, 1, chunk_count(work), threads_for(8.0 * work),
+      [&](std::int64_t begin, std::int64_t end) {
+        const FloatMode mode;
+        Tally tally;
+        double weights[kMostTileRows];
+        for (; begin < end; begin += kMostTileRows) {
+          const std::size_t count = std::min<std::size_t>(kMostTileRows, end - begin);
+          read_weights(weights, begin, count, 1);
+          const double sum =
+              target.pointwise[unit_loss]
+                  .wide[0]({weights, weights, weights, nullptr, nullptr, nullptr, count, {}, 1, 1})
+                  .sum;
+          if (std::isfinite(sum)) {
+            tally.weight.add(sum);
+          } else {
+            for (std::size_t i = 0; i < count; ++i)
+              tally.weight.add(exact_weight(begin + i, tally.fault));
+          }
+        }
+        return tally;
+      });
+}
+
+// A row of scores that are all minus infinity is reported as its first score.
+Fault RowJob::check(std::int64_t row, const RowAccess& access) const {
+  const RowFormulaEntry& formula = *loss.formula;
+  const Interval domain = formula.takes_probabilities ? Interval{0, 1} : Interval{};
+  Fault fault;
+  fault.found = has_labels && !is_class(access.label);
+  double scores[kPiece], masses[kPiece], peak = kMinusInfinity, mass = 0;
+  for (std::int64_t first = 0; first < classes; first += kPiece) {
+    const std::int64_t count = std::min(kPiece, classes - first);
+    access.read(first, count, scores, masses);
+    for (std::int64_t k = 0; k < count; ++k) {
+      if (!domain.holds(scores[k]))
+        return {true, rows.c_index(row) * classes + first + k, scores[k]};
+      peak = std::max(peak, scores[k]);
+      if (has_labels) continue;
+      fault.found |= formula.needs_one_hot ? masses[k] != 0 && masses[k] != 1
+                                           : !Interval{0, 1}.holds(masses[k]);
+      mass += masses[k];
+    }
+  }
+  if (peak == kMinusInfinity) return {true, rows.c_index(row) * classes, peak};
+  fault.found |= !has_labels && formula.needs_one_hot && mass != 1;
+  return fault;
+}
+
+void RowJob::rescue(std::int64_t row, Tally& tally) const {
+  const FloatMode mode;
+  const JobRow access(*this, row);
+  const Unbounded weight = exact_weight(row, tally.fault) * scaling.weight_scale;
+  double value = 0;
+  if (weight > 0.0) {
+    tally.fault.add(check(row, access));
+    if (tally.fault.found) return;
+    const Unbounded weighted =
+        loss.formula->unbounded(parameters, access, weight * scaling.factor) * weight;
+    tally.loss.add(weighted);
+    value = double(weighted);
+  } else {
+    const double zeros[kPiece] = {};
+    for (std::int64_t first = 0; grad && first < classes; first += kPiece)
+      access.write(first, std::min(kPiece, classes - first), zeros, zeros);
+  }
+  if (values) values.copy_from(&value, row, 1);
+}
+
+}  // namespace fusedloss

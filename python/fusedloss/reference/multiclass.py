@@ -1,0 +1,53 @@
+"""The multiclass formulas. Pickles name this module."""
+
+import numpy as np
+
+from fusedloss._definitions import multiclass
+from fusedloss._definitions.base import Array
+from fusedloss.reference._engine import MulticlassReference, Terms
+
+
+def _row_sum(x: Array) -> Array:
+    return x.sum(axis=-1, keepdims=True)  # type: ignore[no-any-return]
+
+
+def _first_largest(x: Array) -> Array:
+    return np.arange(x.shape[-1]) == x.argmax(axis=-1, keepdims=True)  # type: ignore[no-any-return]
+
+
+class SoftmaxCrossEntropy(multiclass.SoftmaxCrossEntropy, MulticlassReference):
+    def _terms(self, t: Array, z: Array) -> Terms:
+        smoothing = t.dtype.type(self.label_smoothing)
+        t = (1 - smoothing) * t + smoothing / t.shape[-1]
+        # The top class is kept out of the sums, where its 1 would swallow the others.
+        is_top = _first_largest(z)
+        shifted = z - z.max(axis=-1, keepdims=True)
+        e = np.exp(shifted)
+        rest = _row_sum(np.where(is_top, 0, e))
+        yield (t * (np.log1p(rest) - shifted)).sum(axis=-1)
+        p, mass = e / (1 + rest), _row_sum(t)
+        top_grad = (_row_sum(np.where(is_top, 0, t)) - t * rest) / (1 + rest)
+        yield np.where(is_top, top_grad, mass * p - t)
+        yield mass * p * np.where(is_top, rest / (1 + rest), 1 - p)
+
+
+class CategoricalCrossEntropy(multiclass.CategoricalCrossEntropy, MulticlassReference):
+    def _terms(self, t: Array, z: Array) -> Terms:
+        # A class with no mass adds nothing, even at a probability of 0.
+        z = np.where(t > 0, z, 0.5)
+        p, q = np.clip(z, self.eps, 1 - self.eps), np.clip(1 - z, self.eps, 1 - self.eps)
+        with np.errstate(divide="ignore"):
+            log_p = np.where(p > 0.5, np.log1p(-q), np.log(p))
+        yield -(t * log_p).sum(axis=-1)
+        is_clipped = (np.minimum(z, 1 - z) <= self.eps) & (self.eps > 0)
+        yield np.where(is_clipped, 0, -t / p)
+        yield np.where(is_clipped, 0, t / p / p)
+
+
+class MulticlassHinge(multiclass.MulticlassHinge, MulticlassReference):
+    def _terms(self, t: Array, z: Array) -> Terms:
+        others = np.where(t > 0, -np.inf, z)
+        excess = 1 + (others.max(axis=-1) - np.where(t > 0, z, 0).sum(axis=-1))
+        yield np.maximum(excess, 0)
+        yield (excess[..., None] > 0) * (_first_largest(others) - t)
+        yield np.zeros_like(z)
