@@ -213,6 +213,7 @@ def test_numpy_is_the_only_dependency():
         import sys, numpy
         before = set(sys.modules)
         import fusedloss.cli
-        print({name.partition(".")[0] for name in set(sys.modules) - before} - sys.stdlib_module_names - {"numpy"})
+        packages = {name.partition(".")[0] for name in set(sys.modules) - before}
+        print(packages - sys.stdlib_module_names - {"numpy"})
     """
     assert run_python(program) == "{'fusedloss'}"

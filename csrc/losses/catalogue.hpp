@@ -43,8 +43,10 @@
   X(AbsolutePercentageError)   \
   X(FullRangeSquare)           \
   X(RootMeanSquareSlope)       \
-  X(Deviation)                 \
-  X(SquaredDeviation)          \
+  X(BinaryLogLoss) \
+ X(BinaryBrier) \
+ X(Deviation)                 \
+  X(FullRangeSquaredDeviation)          \
   X(One)
 
 #define FL_ROW_FORMULAS(X)   \

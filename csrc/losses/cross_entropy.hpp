@@ -1,4 +1,4 @@
-// Binary cross-entropy of a logit and of a probability, and its focal form.
+// Losses of the chance given to a binary label, as a logit or as a probability.
 #pragma once
 
 #include "losses/formula.hpp"
@@ -147,6 +147,23 @@ template <class V> struct BinaryCrossEntropy : Formula {
     }
     return {trust_if((given >= 0.0) & (given <= 1.0), terms.value), clip.slope(given, terms.grad),
             clip.slope(given, terms.hess)};
+  }
+};
+
+// The binary scores of fusedloss.metrics, where a label between 0 and 1 is a mistake.
+template <class V> struct BinaryLogLoss : BinaryCrossEntropy<V> {
+  static constexpr Labels labels = Labels::kHard;
+  using BinaryCrossEntropy<V>::BinaryCrossEntropy;
+};
+
+template <class V> struct BinaryBrier : Formula {
+  static constexpr Labels labels = Labels::kHard;
+
+  FL_INLINE explicit BinaryBrier(Parameters) {}
+
+  FL_INLINE Terms<V> operator()(const V& y, const V& p) const {
+    const V miss = p - max(y, 0.0);
+    return {trust_if((p >= 0.0) & (p <= 1.0), miss * miss), miss + miss, 2.0};
   }
 };
 

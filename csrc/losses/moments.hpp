@@ -2,6 +2,7 @@
 #pragma once
 
 #include "losses/formula.hpp"
+#include "losses/root_mean_square.hpp"
 #include "simd/pair.hpp"
 
 namespace fusedloss {
@@ -23,12 +24,12 @@ template <class V> struct Deviation : Formula {
   }
 };
 
-template <class V> struct SquaredDeviation : Deviation<V> {
+template <class V> struct FullRangeSquaredDeviation : Deviation<V> {
+  static constexpr bool is_root_of_mean = true;
   using Deviation<V>::Deviation;
 
   FL_INLINE Terms<V> operator()(const V& y, const V& z) const {
-    const V deviation = Deviation<V>::operator()(y, z).value;
-    return {deviation * deviation, deviation + deviation, 2.0};
+    return FullRangeSquare<V>({}).of_residual(Deviation<V>::operator()(y, z).value);
   }
 };
 

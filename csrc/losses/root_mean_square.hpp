@@ -8,7 +8,9 @@ namespace fusedloss {
 
 // r^2, but distrusted where it could underflow, since the root makes such squares count.
 template <class V> struct FullRangeSquare : ResidualLoss<FullRangeSquare<V>> {
-  FL_INLINE explicit FullRangeSquare(Parameters) {}
+  static constexpr bool is_root_of_mean = true;
+
+ FL_INLINE explicit FullRangeSquare(Parameters) {}
 
   FL_INLINE Terms<V> of_residual(const V& r) const {
     const V square = r * r;

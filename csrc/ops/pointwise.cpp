@@ -55,7 +55,7 @@ PointwiseLoss::PointwiseLoss(std::string_view name, Parameters parameters, Inter
                              Interval predictions)
     : formula{&find_formula(name), parameters, targets, predictions,
               std::max(size_of_exponent(parameters.first), size_of_exponent(parameters.second))},
-      is_root_of_mean(name == "FullRangeSquare") {}
+      is_root_of_mean(formula.entry->is_root_of_mean) {}
 
 bool PointwiseLoss::is_single(Dtype y, Dtype z) const {
   return has_single_arithmetic(y, z, formula.entry->labels != Labels::kNone);

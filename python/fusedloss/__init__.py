@@ -1,6 +1,6 @@
 """Fast, exact loss functions: value and derivatives in one fused pass."""
 
-from fusedloss import reference
+from fusedloss import metrics, reference
 from fusedloss._definitions.base import Loss
 from fusedloss._names import get_loss
 from fusedloss._runtime import __version__, get_num_threads, info, set_num_threads
@@ -69,6 +69,7 @@ __all__ = [
     "get_loss",
     "get_num_threads",
     "info",
+    "metrics",
     "reference",
     "set_num_threads",
 ]

@@ -25,7 +25,7 @@ class Arguments(NamedTuple):
         return self.y.shape == self.z.shape != self.loss_shape
 
     def targets(self) -> Input:
-        """The targets shaped like the losses, or like the scores with one mask flag for each row."""
+        """The targets shaped like the losses or the scores, with a mask shaped like the losses."""
         if not self.has_distributions:
             return self.y.viewed(lambda array: array.reshape(self.loss_shape))
         return (

@@ -47,7 +47,7 @@ def _best_seconds(call: Callable[[], object]) -> float:
     return best
 
 
-def _disagreement(ours: tuple[float, Array], theirs: tuple[float, Array]) -> float:
+def _disagreement(ours: Sequence[Array], theirs: Sequence[Array]) -> float:
     """The largest difference in the value or the gradient, relative to that result's size."""
     gaps = [np.abs(a - b).max() / (np.abs(b).max() or 1) for a, b in zip(ours, theirs, strict=True)]
     return float(max(gaps))
@@ -56,7 +56,7 @@ def _disagreement(ours: tuple[float, Array], theirs: tuple[float, Array]) -> flo
 def run(names: Sequence[str], size: int, dtype: str) -> None:
     if size > _LARGEST_SIZE:
         raise ValueError(
-            f"--size must be at most {_LARGEST_SIZE:,}, for the reference's temporaries to fit in memory"
+            f"--size must be at most {_LARGEST_SIZE:,}, for NumPy's temporaries to fit"
         )
     losses = [get_loss(name) for name in names]
     width = max(len("geometric mean"), *map(len, names))
@@ -75,10 +75,8 @@ def run(names: Sequence[str], size: int, dtype: str) -> None:
         note = " *" if twin._needs_long_double else ""
         if not note:
             ratios.append(theirs / ours)
-        print(
-            f"{name:{width}}  {theirs * 1e3:9.3f}  {ours * 1e3:9.3f}  {theirs / ours:6.1f}x  {gap:.1e}{note}",
-            flush=True,
-        )
+        times = f"{theirs * 1e3:9.3f}  {ours * 1e3:9.3f}  {theirs / ours:6.1f}x"
+        print(f"{name:{width}}  {times}  {gap:.1e}{note}", flush=True)
     if ratios:
         print(f"{'geometric mean':{width + 22}}  {statistics.geometric_mean(ratios):6.1f}x")
     print("\nNumPy is fusedloss.reference, which also checks its input and computes in float64.")

@@ -28,10 +28,10 @@ def _chunk(source: Input, start: int) -> Input:
 
 
 class Search:
-    """Looks through the elements that count: those of positive weight whose target is not masked."""
+    """Looks through the elements that count, such as those of positive weight."""
 
     def __init__(self, *filters: tuple[Input, Test]) -> None:
-        """Each filter is an array shaped like a leading part of those searched, and a test of it."""
+        """Each filter is an array, shaped like a leading part of those searched, and its test."""
         self.filters = filters
 
     @classmethod
@@ -106,7 +106,7 @@ def mean_of_nothing(call: Arguments, other_cause: str = "") -> ValueError:
 
 def _check_labels(search: Search, y: Input, domain: Domain) -> None:
     def is_zero_one(x: Array) -> Array:
-        return (x >= 0) & (x <= 1) if domain is domains.SOFT_LABELS else (x == 0) | (x == 1)  # type: ignore[no-any-return]
+        return (x >= 0) & (x <= 1) if domain is domains.SOFT_LABELS else (x == 0) | (x == 1)
 
     if found := search.first(y, lambda x: ~(is_zero_one(x) | (x == -1))):
         raise bad_value(y, found, domain.description)

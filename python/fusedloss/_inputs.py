@@ -1,5 +1,6 @@
 """Turns whatever a caller passed into plain arrays, without copying those that already are."""
 
+import decimal
 import numbers
 import sys
 from collections.abc import Callable
@@ -67,19 +68,25 @@ def as_array(name: str, given: Any) -> Array:
         raise kind(f"{name} is not an array of numbers: {error}") from None
 
 
+def mask_of(given: object) -> Array | None:
+    # Asking for the attribute first spares most callers the import of numpy.ma.
+    if hasattr(given, "_mask") and isinstance(given, np.ma.MaskedArray):
+        return None if given.mask is np.ma.nomask else np.asarray(given.mask)
+    return None
+
+
 def as_input(name: str, given: object) -> Input:
     """`given` as real numbers. Missing values become NaN."""
+    if type(given) is np.ndarray and given.dtype.char in "df":
+        return Input(name, given)
     values = as_array(name, given)
-    mask = None
-    if hasattr(given, "_mask") and isinstance(given, np.ma.MaskedArray):
-        mask = None if given.mask is np.ma.nomask else np.asarray(given.mask)
     if values.dtype.kind == "O":
         values = _numbers_of_objects(name, values)
     elif values.dtype.kind == "V" and values.dtype.name == "bfloat16":
         values = values.view(BFLOAT16)
     elif values.dtype != BFLOAT16 and (values.dtype.kind not in "biuf" or values.dtype.num > 255):
         raise TypeError(f"{name} must hold real numbers, not {values.dtype}")
-    return Input(name, values, mask)
+    return Input(name, values, mask_of(given))
 
 
 def is_missing(item: object) -> bool:
@@ -90,10 +97,10 @@ def _numbers_of_objects(name: str, objects: Array) -> Array:
     def number(index: int, item: Any) -> float:
         if is_missing(item):
             return np.nan
-        if not isinstance(item, numbers.Number | np.bool_) or np.iscomplexobj(item):
+        if not isinstance(item, numbers.Real | decimal.Decimal | np.bool_):
             raise TypeError(f"{place(name, objects.shape, index)} is {item!r}, not a real number")
         try:
-            return float(item)  # type: ignore[arg-type]
+            return float(item)
         except OverflowError:
             raise ValueError(
                 f"{place(name, objects.shape, index)} is too large for float64"

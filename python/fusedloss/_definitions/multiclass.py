@@ -48,7 +48,7 @@ class SoftmaxCrossEntropy(Multiclass):
 
 
 class CategoricalCrossEntropy(Multiclass):
-    """The cross-entropy of probabilities, clipped to [eps, 1 - eps], with the classes on the last axis.
+    """The cross-entropy of probabilities, clipped to [eps, 1 - eps]. Classes are the last axis.
 
     Targets are class indices, or distributions shaped like the probabilities. Rows are not
     renormalised.

@@ -18,7 +18,7 @@ def _log_ratio(a: Array, b: Array, difference: Array) -> Array:
     size = np.log1p(np.abs(difference) / np.minimum(a, b))
     if size.dtype == np.longdouble:
         size = np.where(np.maximum(a, b) >= INFINITE, np.sqrt(INFINITE), size)
-    return np.copysign(size, difference)  # type: ignore[no-any-return]
+    return np.copysign(size, difference)
 
 
 class SquaredError(pointwise.SquaredError, PointwiseReference):

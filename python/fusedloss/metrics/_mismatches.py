@@ -1,0 +1,95 @@
+"""The zero-one loss, which compares labels and so needs no kernel of its own."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fusedloss._definitions.base import Array
+from fusedloss._inputs import Input
+from fusedloss.metrics import _labels, _tables
+from fusedloss.metrics._class_scores import by_blocks
+from fusedloss.metrics._kernels import average
+
+
+class _Column:
+    """Labels or rows of indicators, dense or sparse, handed out in checked chunks."""
+
+    def __init__(self, name: str, given: Any) -> None:
+        self._sparse = given.tocsr() if hasattr(given, "tocsr") else None
+        if self._sparse is not None:
+            if given.ndim != 2 or given.shape[1] < 2:
+                raise TypeError(f"{name} may be sparse only as a table of class indicators")
+            given = np.broadcast_to(0, given.shape)
+        self.source = _labels.as_labels(name, given)
+        self._first = self.source.values.flat[0]
+        self.kind = _labels.kind_of(self._first)
+
+    def chunk(self, rows: slice) -> Array:
+        chunk: Array = (
+            self.source.values[rows] if self._sparse is None else self._sparse[rows].toarray()
+        )
+        if chunk.dtype.kind == "O":
+            found = {self._first} if rows.start else set()
+            _labels.add_distinct(found, chunk, self.source, rows.start * chunk[0:1].size)
+        if chunk.ndim > 1:
+            self._check(
+                (chunk == 0) | (chunk == 1), chunk, rows, "0 or 1, in a table of class indicators"
+            )
+        elif chunk.dtype.kind == "f":
+            with np.errstate(invalid="ignore"):
+                self._check(
+                    chunk - np.floor(chunk) == 0,
+                    chunk,
+                    rows,
+                    _labels.A_LABEL,
+                )
+        return chunk
+
+    def _check(self, is_sound: Array, chunk: Array, rows: slice, requirement: str) -> None:
+        if not is_sound.all():
+            index = int(is_sound.argmin())
+            shown = Input(self.source.name, np.broadcast_to(chunk.flat[index], self.source.shape))
+            raise _labels.item_error(shown, rows.start * chunk[0:1].size + index, requirement)
+
+
+def zero_one_loss(
+    y_true: ArrayLike,
+    y_pred: ArrayLike,
+    *,
+    normalize: bool = True,
+    sample_weight: ArrayLike | None = None,
+) -> float:
+    """The share of samples whose predicted label is wrong, or their number without `normalize`.
+
+    With tables of class indicators, a sample is wrong unless its whole row is right.
+    """
+    _tables.check_flag("normalize", normalize)
+    y, z = _Column("y_true", y_true), _Column("y_pred", y_pred)
+    shape = y.source.shape
+    if shape != z.source.shape:
+        _tables.check_lengths(y.source, z.source)
+        raise ValueError(f"y_true has shape {shape} but y_pred has shape {z.source.shape}")
+    if y.kind is not z.kind:
+        for column in (y, z):
+            column.chunk(slice(0, 1))  # a missing first label is the better thing to report
+        raise ValueError("y_true and y_pred mix kinds of labels, such as strings and numbers")
+    weight = _tables.weights(sample_weight, y.source)
+    step = _labels.CHUNK if len(shape) == 1 else max(1, _labels.CHUNK // shape[1])
+
+    def mismatches(start: int, stop: int) -> Array:
+        rows = slice(start, min(start + step, stop))
+        differs: Array = y.chunk(rows) != z.chunk(rows)
+        return differs if differs.ndim == 1 else np.asarray(differs.any(axis=1))
+
+    if weight is None:
+        wrong = sum(
+            np.count_nonzero(mismatches(start, shape[0])) for start in range(0, shape[0], step)
+        )
+        return float(wrong / shape[0] if normalize else wrong)
+
+    def mean_of(rows: slice) -> float:
+        pieces = [mismatches(start, rows.stop) for start in range(rows.start, rows.stop, step)]
+        return average(np.concatenate(pieces), weight[rows])
+
+    return by_blocks(mean_of, shape[0], weight, normalize)
