@@ -27,7 +27,11 @@ def awkward_pointwise():
 def failing_pointwise():
     y = np.ones(N)
     y[-1] = np.nan
-    return lambda: pytest.raises(ValueError, fl.Huber(), y, y)
+    def call():
+        with pytest.raises(ValueError, match="NaN"):
+            fl.Huber()(y, y)
+
+    return call
 
 
 def perplexity():

@@ -1,4 +1,4 @@
-"""Print csrc/simd/coefficients.hpp: `python tools/fit_polynomials.py | clang-format`."""
+"""Print csrc/simd/coefficients.hpp: pipe it through clang-format, from the repository root."""
 
 import mpmath as mp
 
@@ -27,6 +27,7 @@ def log_cosh_rest(square):
 # Name, what P approximates, that function, its interval, and the terms for float and double.
 SERIES = [
     ("Expm1", "expm1(x) = x + x^2 P(x), |x| <= 0.347", expm1_rest, (-0.347, 0.347), (5, 10)),
+    ("StepExpm1", "expm1(x) = x + x^2 P(x), within half a step of Powers", expm1_rest, None, (2, 5)),
     ("Atanh", "2 atanh(u/2) = u + u^3 P(u^2), |u| <= 2/3", atanh_rest, (0, 0.4445), (5, 10)),
     ("Log1p", "log1p(x) = x + x^2 P(x), 0 <= x <= 1/4", log1p_rest, (0, 0.25), (6, 13)),
     (
@@ -37,7 +38,8 @@ SERIES = [
         (5, 11),
     ),
 ]
-TYPES = [("float", 24), ("double", 53)]
+# Name, digits, and how many numbers two AVX-512 registers hold.
+TYPES = [("float", 24, 32), ("double", 53, 16)]
 
 
 def fit(function, interval, terms, bits):
@@ -52,12 +54,20 @@ def main():
     print("#pragma once\n\nnamespace fusedloss {\n")
     for name, meaning, function, interval, term_counts in SERIES:
         print(f"// {meaning}\ntemplate <class T> struct {name}Series;")
-        for (c_type, bits), terms in zip(TYPES, term_counts, strict=True):
-            coefficients, error = fit(function, interval, terms, bits)
+        for (c_type, bits, steps), terms in zip(TYPES, term_counts, strict=True):
+            half_step = 1.001 * LN2 / (2 * steps)
+            coefficients, error = fit(function, interval or (-half_step, half_step), terms, bits)
             print(f"template <> struct {name}Series<{c_type}> {{  // P is within {error:.2g} eps")
             print(f"static constexpr double coefficients[] = {{{str(coefficients)[1:-1]}}};\n}};")
         print()
-    print("}  // namespace fusedloss")
+    print("// 2^(i / count) for each i below count\ntemplate <class T> struct Powers;")
+    for c_type, bits, steps in TYPES:
+        powers = [mp.mpf(2) ** (mp.mpf(i) / steps) for i in range(steps)]
+        with mp.workprec(bits):
+            listing = ", ".join(str(float(+power)) for power in powers)
+        print(f"template <> struct Powers<{c_type}> {{\nstatic constexpr int count = {steps};")
+        print(f"static constexpr {c_type} values[] = {{{listing}}};\n}};")
+    print("\n}  // namespace fusedloss")
 
 
 if __name__ == "__main__":

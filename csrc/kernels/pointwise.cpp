@@ -3,31 +3,13 @@
 
 #include <cstring>
 
+#include "kernels/label_check.hpp"
 #include "losses/catalogue.hpp"
 #include "simd/pack.hpp"
 #include "simd/sum.hpp"
 
 namespace fusedloss::FL_TARGET {
 namespace {
-
-template <class T, Labels kind> class LabelCheck {
- public:
-  FL_INLINE void note(const Pack<T>& y) {
-    if constexpr (kind != Labels::kNone) {
-      const auto zero_one =
-          kind == Labels::kSoft ? (y >= 0.0) & (y <= 1.0) : (y == 0.0) | (y == 1.0);
-      zero_one_ = zero_one_ & zero_one.in_every_register();
-      plus_minus_ = plus_minus_ & (abs(y) == 1.0).in_every_register();
-    }
-  }
-
-  FL_INLINE unsigned codings() const {
-    return kZeroOne * lanes::all(zero_one_) | kPlusMinus * lanes::all(plus_minus_);
-  }
-
- private:
-  RegisterMask<T> zero_one_{true}, plus_minus_{true};
-};
 
 // For a block of whole packs.
 template <template <class> class Loss, class T, int Order>

@@ -22,7 +22,8 @@ V run_row(Parameters parameters, const RowAccess& access, V share) {
       const std::int64_t count = std::min(RowAccess::kPiece, classes - first);
       access.read(first, count, z, target);
       for (std::int64_t i = 0; i < count; ++i)
-        visit(i, Cell<V, Indexed>{z[i], Indexed ? access.label : target[i], double(first + i)});
+        visit(i,
+              Cell<V, Indexed>{z[i], Indexed ? access.label : target[i], double(first + i), 0.0});
       if (writes) access.write(first, count, grad, hess);
     }
   };

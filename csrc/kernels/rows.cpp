@@ -19,59 +19,74 @@ template <int Count, class Run> FL_INLINE void unrolled(const Run& run) {
 template <template <class, bool> class Loss, class T, bool Indexed> struct RowLoops {
   using V = Pack<T>;
   using F = Loss<V, Indexed>;
-  using Running = Gathered<V, RunningSum<V>>;
   using State = RowState<T>;
 
   template <class U> static FL_INLINE U* at(const Grid<U>& grid, std::size_t run, std::size_t i) {
     return grid.data + std::ptrdiff_t(run) * grid.step + i;
   }
 
+  // Each sweep over part of the classes finds its memory cold.
+  static FL_INLINE bool is_segment(const Panel<T>& panel) {
+    return panel.classes < std::size_t(panel.parameters.second);
+  }
+  static constexpr std::size_t kRunsAhead = 8;
+
+  static FL_INLINE void prefetch_upcoming(const Panel<T>& panel, std::size_t run, std::size_t i) {
+    V::prefetch_at(panel.upcoming.data, (run * panel.upcoming.step + i) * sizeof(T));
+  }
+
   static FL_INLINE Cell<V, Indexed> cell_at(const Panel<T>& panel, std::size_t run, std::size_t i,
-                                            const V& label, const V& index) {
+                                            const V& label, const V& offset, const V& base) {
     return {V::load(at(panel.z, run, i)), Indexed ? label : V::load(at(panel.target, run, i)),
-            index};
+            offset, base};
   }
 
   static FL_INLINE Derivatives<V> derivatives_at(const F& formula, const Panel<T>& panel,
-                                                 std::size_t run, std::size_t i, const V& label,
-                                                 const V& index, const V* slopes) {
-    const V stashed = F::stashes ? V::load(at(panel.stash, run, i)) : V(0.0);
-    return formula.spread(cell_at(panel, run, i, label, index), stashed, slopes);
+                                                 std::size_t run, std::size_t i,
+                                                 const Cell<V, Indexed>& cell, const V* slopes) {
+    return formula.spread(cell, F::stashes ? V::load(at(panel.stash, run, i)) : V(0.0), slopes);
   }
 
-  static void peak_across(const Panel<T>& given, State& state) {
+  // Visits the cells of the pack of rows at `i`, class by class.
+  template <class Visit>
+  static FL_INLINE void for_each_class(const Panel<T>& panel, const State& state, std::size_t i,
+                                       const Visit& visit) {
+    const V label = V::load(state.label + i);
+    V index = double(panel.first_class);
+    for (std::size_t k = 0; k < panel.classes; ++k, index = index + 1.0)
+      visit(k, cell_at(panel, k, i, label, index, 0.0));
+  }
+
+  static void peak_across(const Panel<T>& panel, State& state) {
     if constexpr (F::has_peak) {
-      const Panel<T> panel = given;  // a local copy, which no store can alias
       const F formula(panel.parameters);
       for (std::size_t i = 0; i < panel.rows; i += V::size) {
-        const V label = V::load(state.label + i);
-        V peak = V::load(state.peak + i), index = double(panel.first_class);
-        for (std::size_t k = 0; k < panel.classes; ++k, index = index + 1.0) {
-          if (!panel.upcoming) V::prefetch_at(at(panel.z, k, i), kLargestPack * sizeof(T));
-          peak = max(peak, formula.candidate(cell_at(panel, k, i, label, index)));
-        }
+        V peak = V::load(state.peak + i);
+        for_each_class(panel, state, i, [&](std::size_t k, const auto& cell) FL_INLINE_LAMBDA {
+          if (is_segment(panel))
+            V::prefetch_at(at(panel.z, k, i), kRunsAhead * panel.z.step * sizeof(T));
+          peak = max(peak, formula.candidate(cell));
+        });
         peak.store(state.peak + i);
       }
     }
   }
 
   static void gather_across(const Panel<T>& given, State& state) {
-    const Panel<T> panel = given;
+    const Panel<T> panel = given;  // a local copy, which no store can alias
     const F formula(panel.parameters);
     for (std::size_t i = 0; i < panel.rows; i += V::size) {
-      const V label = V::load(state.label + i), peak = V::load(state.peak + i);
-      V index = double(panel.first_class);
-      Running row;
-      for (std::size_t k = 0; k < panel.classes; ++k, index = index + 1.0) {
-        if (panel.upcoming) {
-          V::prefetch_at(panel.upcoming, (i * panel.classes + k * V::size) * sizeof(T));
-        } else {
-          V::prefetch_at(at(panel.z, k, i), kLargestPack * sizeof(T));
+      const V peak = V::load(state.peak + i);
+      Gathered<V, RunningSum<V>> row;
+      for_each_class(panel, state, i, [&](std::size_t k, const auto& cell) FL_INLINE_LAMBDA {
+        prefetch_upcoming(panel, k, i);
+        const V stashed = formula.gather(cell, peak, row);
+        if (F::stashes && panel.stash.data) {
+          V::prefetch_at(at(panel.stash, k, i), kRunsAhead * panel.stash.step * sizeof(T));
+          stashed.store(at(panel.stash, k, i));
         }
-        const V stashed = formula.gather(cell_at(panel, k, i, label, index), peak, row);
-        if (F::stashes && panel.stash.data) stashed.store(at(panel.stash, k, i));
-      }
-      row.mark.store(state.mark + i);
+      });
+      if constexpr (F::marks) row.mark.store(state.mark + i);
       unrolled<F::sum_count>([&](auto s) FL_INLINE_LAMBDA {
         (row.sums[s].high + row.sums[s].low).store(state.sums[s] + i);
       });
@@ -82,91 +97,105 @@ template <template <class, bool> class Loss, class T, bool Indexed> struct RowLo
     const Panel<T> panel = given;
     const F formula(panel.parameters);
     for (std::size_t i = 0; i < panel.rows; i += V::size) {
-      const V label = V::load(state.label + i);
       const auto counts = V::load(state.share + i) > 0.0;
-      V slopes[kMostSlopes], index = double(panel.first_class);
+      V slopes[kMostSlopes];
       unrolled<F::slope_count>([&](auto s)
                                    FL_INLINE_LAMBDA { slopes[s] = V::load(state.slopes[s] + i); });
-      for (std::size_t k = 0; k < panel.classes; ++k, index = index + 1.0) {
-        if (!panel.upcoming) V::prefetch_at(at(panel.grad, k, i), kLargestPack * sizeof(T));
-        const Derivatives<V> result = derivatives_at(formula, panel, k, i, label, index, slopes);
+      for_each_class(panel, state, i, [&](std::size_t k, const auto& cell) FL_INLINE_LAMBDA {
+        if (is_segment(panel))
+          V::prefetch_at(at(panel.grad, k, i), kRunsAhead * panel.grad.step * sizeof(T));
+        const Derivatives<V> result = derivatives_at(formula, panel, k, i, cell, slopes);
         keep(counts, result.grad).store(at(panel.grad, k, i));
         if (panel.hess.data) keep(counts, result.hess).store(at(panel.hess, k, i));
-      }
+      });
     }
   }
 
-  // Visits whole packs, but first a ragged end: as the last pack, with the overlap made padding.
+  static FL_INLINE Cell<V, Indexed> cell_along(const Panel<T>& panel, const State& state,
+                                               std::size_t row, std::size_t k) {
+    const V base = double(T(std::int64_t(panel.first_class + k)));
+    return cell_at(panel, row, k, V(state.label[row]) - base, V::lane_numbers(), base);
+  }
+
+  // Visits the whole packs of a row before the class `end`.
   template <class Visit>
-  static FL_INLINE void for_each_pack(const Panel<T>& panel, const State& state,
-                                      const Visit& visit) {
-    const V label = state.label[panel.row];
-    const std::size_t whole = panel.classes - panel.classes % V::size;
-    V index = V::lane_numbers() + double(panel.first_class);
-    if (whole < panel.classes) {
-      const std::size_t last = panel.classes - V::size;
-      const auto is_new = V::lane_numbers() >= double(whole - last);
-      const Cell<V, Indexed> cell = cell_at(panel, 0, last, label, index + double(last));
-      visit(last,
-            {select(is_new, cell.z, V(F::takes_probabilities ? 0 : kMinusInfinity)),
-             Indexed ? label : keep(is_new, cell.target), select(is_new, cell.index, V(-1.0))});
-    }
-    for (std::size_t k = 0; k < whole; k += V::size, index = index + double(V::size)) {
-      visit(k, cell_at(panel, 0, k, label, index));
+  static FL_INLINE void for_each_pack(const Panel<T>& panel, const State& state, std::size_t row,
+                                      std::size_t end, const Visit& visit) {
+    V base = double(std::int64_t(panel.first_class)), label = V(state.label[row]) - base;
+    for (std::size_t k = 0; k < end;
+         k += V::size, base = base + double(V::size), label = label - double(V::size)) {
+      visit(k, cell_at(panel, row, k, label, V::lane_numbers(), base));
     }
   }
 
   static void peak_along(const Panel<T>& panel, State& state) {
     if constexpr (F::has_peak) {
       const F formula(panel.parameters);
-      V peak = state.peak[panel.row];
-      for_each_pack(panel, state,
-                    [&](std::size_t k, const Cell<V, Indexed>& cell) FL_INLINE_LAMBDA {
-                      V::prefetch_ahead(panel.z.data + k);
-                      peak = max(peak, formula.candidate(cell));
-                    });
-      state.peak[panel.row] = peak.largest();
+      const std::size_t last = panel.classes - V::size;
+      for (std::size_t i = 0; i < panel.rows; ++i) {
+        if (state.weight[i] == 0) continue;
+        V peak = max(formula.candidate(cell_along(panel, state, i, last)), state.peak[i]);
+        for_each_pack(panel, state, i, last, [&](std::size_t, const auto& cell) FL_INLINE_LAMBDA {
+          peak = max(peak, formula.candidate(cell));
+        });
+        state.peak[i] = peak.largest();
+      }
     }
   }
 
+  // The last pack may overlap the others. It goes first, with the overlap made padding.
   static void gather_along(const Panel<T>& given, State& state) {
     const Panel<T> panel = given;
     const F formula(panel.parameters);
-    const V peak = state.peak[panel.row];
-    Running row;
-    for_each_pack(panel, state, [&](std::size_t k, const Cell<V, Indexed>& cell) FL_INLINE_LAMBDA {
-      V::prefetch_at(panel.upcoming, k * sizeof(T));
-      const V stashed = formula.gather(cell, peak, row);
-      if (F::stashes && panel.stash.data) {
-        V::prefetch_ahead(panel.stash.data + k);
-        stashed.store(panel.stash.data + k);
-      }
-    });
-    state.mark[panel.row] = row.mark.largest();
-    unrolled<F::sum_count>([&](auto s) FL_INLINE_LAMBDA {
-      state.sums[s][panel.row] = T(LaneSum<T>(row.sums[s].high, row.sums[s].low).total());
-    });
+    const std::size_t last = panel.classes - V::size;
+    const auto is_new = V::lane_numbers() >= double((V::size - panel.classes % V::size) % V::size);
+    for (std::size_t i = 0; i < panel.rows; ++i) {
+      if (state.weight[i] == 0) continue;
+      const V peak = state.peak[i];
+      Gathered<V, LaneSum<T>> row;
+      const auto gather = [&](std::size_t k, const Cell<V, Indexed>& cell) FL_INLINE_LAMBDA {
+        prefetch_upcoming(panel, i, k);
+        const V stashed = formula.gather(cell, peak, row);
+        if (F::stashes && panel.stash.data) {
+          V::prefetch_ahead(at(panel.stash, i, k));
+          stashed.store(at(panel.stash, i, k));
+        }
+      };
+      const Cell<V, Indexed> end = cell_along(panel, state, i, last);
+      gather(last, {select(is_new, end.z, V(F::takes_probabilities ? 0 : kMinusInfinity)),
+                    Indexed ? end.target : keep(is_new, end.target),
+                    select(is_new, end.offset, V(kPadding)), end.base});
+      for_each_pack(panel, state, i, last, gather);
+      if constexpr (F::marks) state.mark[i] = row.mark.largest();
+      unrolled<F::sum_count>([&](auto s)
+                                 FL_INLINE_LAMBDA { state.sums[s][i] = T(row.sums[s].total()); });
+    }
   }
 
-  // The last pack may overlap the others, so it is computed before them and stored after.
+  // The last pack is computed before those that it overlaps, and stored after them.
   static void spread_along(const Panel<T>& given, State& state) {
     const Panel<T> panel = given;
     const F formula(panel.parameters);
-    const V label = state.label[panel.row];
-    V slopes[kMostSlopes], index = V::lane_numbers() + double(panel.first_class);
-    unrolled<F::slope_count>([&](auto s)
-                                 FL_INLINE_LAMBDA { slopes[s] = state.slopes[s][panel.row]; });
-    const auto store = [&](const Derivatives<V>& result, std::size_t k) FL_INLINE_LAMBDA {
-      result.grad.store(panel.grad.data + k);
-      if (panel.hess.data) result.hess.store(panel.hess.data + k);
-    };
     const std::size_t last = panel.classes - V::size;
-    const Derivatives<V> end =
-        derivatives_at(formula, panel, 0, last, label, index + double(last), slopes);
-    for (std::size_t k = 0; k < last; k += V::size, index = index + double(V::size)) {
-      store(derivatives_at(formula, panel, 0, k, label, index, slopes), k);
+    for (std::size_t i = 0; i < panel.rows; ++i) {
+      const auto store = [&](std::size_t k, const Derivatives<V>& result) FL_INLINE_LAMBDA {
+        result.grad.store(at(panel.grad, i, k));
+        if (panel.hess.data) result.hess.store(at(panel.hess, i, k));
+      };
+      if (state.weight[i] == 0) {
+        for (std::size_t k = 0; k < last; k += V::size) store(k, {0.0, 0.0});
+        store(last, {0.0, 0.0});
+        continue;
+      }
+      V slopes[kMostSlopes];
+      unrolled<F::slope_count>([&](auto s) FL_INLINE_LAMBDA { slopes[s] = state.slopes[s][i]; });
+      const Derivatives<V> end =
+          derivatives_at(formula, panel, i, last, cell_along(panel, state, i, last), slopes);
+      for_each_pack(panel, state, i, last, [&](std::size_t k, const auto& cell) FL_INLINE_LAMBDA {
+        store(k, derivatives_at(formula, panel, i, k, cell, slopes));
+      });
+      store(last, end);
     }
-    store(end, last);
   }
 
   static TileSum finish(State& state, std::size_t rows, Parameters parameters, double factor) {
@@ -175,7 +204,7 @@ template <template <class, bool> class Loss, class T, bool Indexed> struct RowLo
     V largest_gap = 0.0;
     for (std::size_t i = 0; i < rows; i += V::size) {
       Gathered<V> row;
-      row.mark = V::load(state.mark + i);
+      if constexpr (F::marks) row.mark = V::load(state.mark + i);
       unrolled<F::sum_count>([&](auto s)
                                  FL_INLINE_LAMBDA { row.sums[s] = V::load(state.sums[s] + i); });
       const V weight = V::load(state.weight + i), share = weight * factor;
@@ -198,7 +227,8 @@ template <template <class, bool> class Loss, class T, bool Indexed> struct RowLo
     return {sum.total(), largest_gap.largest()};
   }
 
-  static constexpr RowKernels<T> kernels = {{peak_across, gather_across, spread_across},
+  static constexpr RowKernels<T> kernels = {V::size,
+                                            {peak_across, gather_across, spread_across},
                                             {peak_along, gather_along, spread_along},
                                             finish};
 };

@@ -24,14 +24,14 @@ template <class T> struct Grid {
   std::ptrdiff_t step = 0;
 };
 
-// Across rows, each class is a run of `rows` numbers, a multiple of kLargestPack. Along a row,
-// there is the one run of at least kLargestPack classes, and `row` is its place in the state.
+// For lanes across rows, each class is a run of `rows` numbers, a multiple of kLargestPack. For
+// lanes along rows, each row is a run of at least kLargestPack classes, unread if its weight is 0.
 template <class T> struct Panel {
   Grid<const T> z, target;    // no target for class indices
   Grid<T> stash, grad, hess;  // the stash may be the gradient, and either output may be z
-  std::size_t row = 0, rows = 0, first_class = 0, classes = 0;
+  std::size_t rows = 0, first_class = 0, classes = 0;
   Parameters parameters;
-  const void* upcoming = nullptr;  // as much memory as the panel has, which is worth prefetching
+  Grid<const T> upcoming;  // memory in the shape of z that is worth prefetching
 };
 
 // `peak` raises the state's peak. `gather` overwrites its mark and sums.
@@ -46,6 +46,7 @@ struct TileSum {
 };
 
 template <class T> struct RowKernels {
+  std::int64_t pack_size;
   Sweeps<T> across, along;
   // Sets the weighted values, the shares (weight x factor) and the slopes of whole packs of rows.
   TileSum (*finish)(RowState<T>&, std::size_t rows, Parameters, double factor);

@@ -43,10 +43,10 @@
   X(AbsolutePercentageError)   \
   X(FullRangeSquare)           \
   X(RootMeanSquareSlope)       \
-  X(BinaryLogLoss) \
- X(BinaryBrier) \
- X(Deviation)                 \
-  X(FullRangeSquaredDeviation)          \
+  X(BinaryLogLoss)             \
+  X(BinaryBrier)               \
+  X(Deviation)                 \
+  X(FullRangeSquaredDeviation) \
   X(One)
 
 #define FL_ROW_FORMULAS(X)   \

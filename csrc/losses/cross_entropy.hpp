@@ -19,7 +19,7 @@ template <class V> struct Logistic : Formula {
   // division serves that and the smaller probability e / (1 + e).
   FL_INLINE Terms<V> operator()(const V& y, const V& z) const {
     const V size = abs(z);
-    const V e = exp_parts<V>(-size).exp();
+    const V e = exponential<V>(-size);
     const V one_plus_e = 1.0 + e, one_plus_half_e = fma(e, 0.5, 1.0);
     const V shared = e / (one_plus_e * one_plus_half_e);
     const V u = shared * one_plus_e;
@@ -93,7 +93,7 @@ template <class V, bool Squared> struct FocalOf : Formula {
   FL_INLINE V q_to_gamma(const V& m, const Pair<V>& log1p_e) const {
     const Pair<V> head = exact_sum(min(max(m, 0.0), 2000.0), log1p_e.high);
     const Pair<V> minus_log_q = ordered_sum(head.high, head.low + log1p_e.low);
-    return exp_parts<V>(product(minus_log_q, Pair<V>{-gamma.high, -gamma.low})).exp();
+    return exponential<V>(product(minus_log_q, Pair<V>{-gamma.high, -gamma.low}));
   }
 };
 
@@ -118,7 +118,7 @@ template <class V> struct Clip {
 
 // -log(chance) and its derivatives by miss = 1 - chance.
 template <class V> FL_INLINE Terms<V> surprise(const V& chance, const V& miss) {
-  const V inverse = 1.0 / chance;
+  const V inverse = reciprocal(chance);
   const V value = log_parts<V>(1.0, chance, miss).log();
   return {trust_if(chance >= V::tiny(), value), inverse, inverse * inverse};
 }

@@ -32,7 +32,7 @@ template <class V> struct PoissonDeviance : Formula {
                       fma(signed_y, ratio.k * kLn2High<V>, -difference));
     const V half = select(ratio.k == 0.0, near, far);
     const auto ordinary = (y >= 0.0) & (mu >= 1 / kLogRange<V>)&(larger <= kLogRange<V>);
-    const V twice_inverse = 2.0 / mu;
+    const V twice_inverse = 2.0 * reciprocal(mu);
     return {trust_if(ordinary, half + half), (mu - y) * twice_inverse, (y / mu) * twice_inverse};
   }
 };
@@ -48,7 +48,7 @@ template <class V> struct GammaDeviance : Formula {
   FL_INLINE Terms<V> operator()(const V& y, const V& mu) const {
     const V difference = y - mu;
     const LogParts<V> ratio = log_parts(max(y, mu), min(y, mu), abs(difference));
-    const V inverse = 1.0 / mu;
+    const V inverse = reciprocal(mu);
     const V d = quotient<V>({difference, -0.0}, {mu, 0.0}, inverse).rounded();
     const V size = abs(d);
     const V near = fma(0.5 * size, ratio.u, -times_sign(ratio.rest, difference));
@@ -111,7 +111,7 @@ template <class V> struct TweedieDeviance : Formula {
     const V without_y_power = 2.0 * fnma(y, power.inverse_b, mu * power.inverse_a);
 
     const Pair<V> log_scale = product(log_pair<V>(mu, 1.0), power.b);
-    const V scale = exp_parts<V>(log_scale).exp();
+    const V scale = exponential<V>(log_scale);
     const V value = scale * select(positive, max(bulge, 0.0), without_y_power);
     const V d = (mu - y) / mu;
     const V bend = fnma(power.b.high - 1.0, y / mu, power.b.high);

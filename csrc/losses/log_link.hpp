@@ -14,7 +14,7 @@ template <class V> struct PoissonLogLink : Formula {
   FL_INLINE explicit PoissonLogLink(Parameters) {}
 
   FL_INLINE Terms<V> operator()(const V& y, const V& z) const {
-    const V mean = exp_parts<V>(z).exp();
+    const V mean = exponential<V>(z);
     return {trust_if((y >= 0.0) & (z <= kExpRange<V>), fnma(y, z, mean)), mean - y, mean};
   }
 };
@@ -25,7 +25,7 @@ template <class V> struct GammaLogLink : Formula {
   FL_INLINE explicit GammaLogLink(Parameters) {}
 
   FL_INLINE Terms<V> operator()(const V& y, const V& z) const {
-    const V ratio = y * exp_parts<V>(-z).exp();
+    const V ratio = y * exponential<V>(-z);
     return {trust_if((y > 0.0) & (abs(z) <= kExpRange<V>), z + ratio), 1.0 - ratio, ratio};
   }
 };
@@ -54,8 +54,8 @@ template <class V> struct TweedieLogLink : Formula {
   FL_INLINE explicit TweedieLogLink(Parameters p) : power(p.first) {}
 
   FL_INLINE Terms<V> operator()(const V& y, const V& z) const {
-    const V rising = exp_parts<V>(product(power.a, z)).exp();
-    const V falling = y * exp_parts<V>(product(power.b, z)).exp();
+    const V rising = exponential<V>(product(power.a, z));
+    const V falling = y * exponential<V>(product(power.b, z));
     const V reach = abs(z) * max(abs(power.a.high), abs(power.b.high));
     const V value = fnma(falling, power.inverse_b, rising * power.inverse_a);
     return {trust_if((y >= power.lowest_target) & (reach <= kExpRange<V>), value), rising - falling,
@@ -70,7 +70,7 @@ template <class V> struct MidTweedieLogLink : Formula {
   FL_INLINE explicit MidTweedieLogLink(Parameters) {}
 
   FL_INLINE Terms<V> operator()(const V& y, const V& z) const {
-    const V rising = exp_parts<V>(0.5 * z).exp();
+    const V rising = exponential<V>(0.5 * z);
     const V falling = y / rising;
     const V sum = rising + falling;
     return {trust_if((y >= 0.0) & (abs(z) <= 2 * kExpRange<V>), sum + sum), rising - falling,

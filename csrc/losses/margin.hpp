@@ -62,7 +62,7 @@ template <class V> struct Exponential : MarginLoss<Exponential<V>> {
   FL_INLINE explicit Exponential(Parameters) {}
 
   FL_INLINE Terms<V> of_margin(const V& m) const {
-    const V e = exp_parts<V>(-m).exp();
+    const V e = exponential<V>(-m);
     return {trust_if(m >= -kExpRange<V>, e), -e, e};
   }
 };

@@ -12,7 +12,7 @@ namespace fusedloss {
 // confident row: its value is log1p(rest), and its top class's derivatives come from `rest` too.
 template <class V, bool Indexed> struct SoftmaxCrossEntropy : RowFormula {
   enum { kBelow, kTies, kCross, kSpread, kMassBelow, kMassOnTop };
-  enum { kScale, kKept, kUniform, kTopMarker, kTopGrad, kInverse, kTopHess };
+  enum { kScale, kMinusKept, kMinusUniform, kTopMarker, kTopGrad, kInverse, kTopHess };
   static constexpr int sum_count = Indexed ? 4 : 6, slope_count = 7, cost = 5;
   static constexpr bool stashes = true;
   V smoothing, kept, uniform, uniform_elsewhere;
@@ -27,45 +27,47 @@ template <class V, bool Indexed> struct SoftmaxCrossEntropy : RowFormula {
 
   FL_INLINE V candidate(const Cell<V, Indexed>& cell) const { return cell.z; }
 
-  FL_INLINE V gather(const Cell<V, Indexed>& cell, const V& peak,
-                     Gathered<V, RunningSum<V>>& row) const {
+  template <class Row>
+  FL_INLINE V gather(const Cell<V, Indexed>& cell, const V& peak, Row& row) const {
     const V d = cell.z - peak;
-    const V e = exp_parts<V>(d).exp();
+    const V e = exponential<V>(d);
     const auto below = d < 0.0;
-    row.sums[kBelow].add(select(below, e, d));  // d is 0 there, or the NaN that e may have lost
-    row.sums[kTies].add_exact(keep(d == 0.0, V(1.0)));
+    const V e_below = keep(below, e);
+    row.sums[kBelow].add(e_below);
+    row.sums[kTies].add_exact(e - e_below);  // 1 on top, and NaN for NaN
     if constexpr (Indexed) {
-      row.sums[kCross].add_exact(cell.mass_times(d));
+      row.sums[kCross].add_exact_if(cell.is_hit(), d);
     } else {
       row.sums[kCross].add(cell.trust_mass(cell.mass_times(d)));
       row.sums[kMassBelow].add(keep(below, cell.target));
       row.sums[kMassOnTop].add(keep(d == 0.0, cell.target));
     }
-    if (smooths) row.sums[kSpread].add(keep(cell.index >= 0.0, d));
+    if (smooths) row.sums[kSpread].add(keep(cell.offset >= 0.0, d));
     return e;
   }
 
   FL_INLINE RowTerms<V> finish(const V&, const Gathered<V>& row, const V& share) const {
     const V rest = row.sums[kBelow] + (row.sums[kTies] - 1.0);
-    const V total = 1.0 + rest, inverse = 1.0 / total;
+    const V total = 1.0 + rest, inverse = reciprocal(total);
     const V cross = row.sums[kCross];
     const V on_top = Indexed ? keep(cross == 0.0, V(1.0)) : row.sums[kMassOnTop];
     const V below = Indexed ? 1.0 - on_top : row.sums[kMassBelow];
     const V mass = Indexed ? V(1.0) : fma(kept, on_top + below, smoothing);
     const V linear = fma(uniform, row.sums[kSpread], kept * cross);
-    const V unit = share / total, scale = Indexed ? unit : unit * mass;
+    const V unit = share * inverse, scale = Indexed ? unit : unit * mass;
     const V top_grad = fnma(fma(kept, on_top, uniform), rest, fma(kept, below, uniform_elsewhere));
     // Where rest < 1, the top class is the only one whose exponential is 1.
     return {fma(mass, log_parts<V>(total, 1.0, rest).log(), -linear),
-            {scale, kept * share, uniform * share, select(rest < 1.0, V(1.0), V(2.0)),
-             top_grad * unit, inverse, scale * (rest / total)}};
+            {scale, -kept * share, -uniform * share, select(rest < 1.0, V(1.0), V(2.0)),
+             top_grad * unit, inverse, scale * (rest * inverse)}};
   }
 
   FL_INLINE Derivatives<V> spread(const Cell<V, Indexed>& cell, const V& e, const V* slopes) const {
     const auto on_top = e == slopes[kTopMarker];
-    const V target = slopes[kUniform] + cell.mass_times(slopes[kKept]);
+    const V grad =
+        cell.plus_mass_times(fma(e, slopes[kScale], slopes[kMinusUniform]), slopes[kMinusKept]);
     return {
-        select(on_top, slopes[kTopGrad], fma(e, slopes[kScale], -target)),
+        select(on_top, slopes[kTopGrad], grad),
         select(on_top, slopes[kTopHess], (e * slopes[kScale]) * fnma(e, slopes[kInverse], 1.0))};
   }
 };
@@ -74,7 +76,7 @@ template <class V, bool Indexed> struct MulticlassHinge : RowFormula {
   enum { kOwn, kWitness };
   enum { kSlope, kRival };
   static constexpr int sum_count = 2, slope_count = 2, cost = 3;
-  static constexpr bool needs_one_hot = true;
+  static constexpr bool marks = true, needs_one_hot = true;
   V classes;
 
   FL_INLINE explicit MulticlassHinge(Parameters p) : classes(p.second) {}
@@ -85,10 +87,10 @@ template <class V, bool Indexed> struct MulticlassHinge : RowFormula {
 
   // The mark counts down from the number of classes, so the first of several rivals has the
   // largest. The witness adds up to 1 for a one-hot target and scores that are numbers.
-  FL_INLINE V gather(const Cell<V, Indexed>& cell, const V& peak,
-                     Gathered<V, RunningSum<V>>& row) const {
-    row.mark = max(row.mark, keep(candidate(cell) == peak, classes - cell.index));
-    row.sums[kOwn].add_exact(keep(cell.is_hit(), cell.z));
+  template <class Row>
+  FL_INLINE V gather(const Cell<V, Indexed>& cell, const V& peak, Row& row) const {
+    row.mark = max(row.mark, keep(candidate(cell) == peak, classes - cell.index()));
+    row.sums[kOwn].add_exact_if(cell.is_hit(), cell.z);
     const V mass = Indexed ? cell.mass_times(1.0)
                            : trust_if((cell.target == 0.0) | (cell.target == 1.0), cell.target);
     row.sums[kWitness].add_exact(trust_if(cell.z <= -kMinusInfinity, mass));
@@ -104,7 +106,7 @@ template <class V, bool Indexed> struct MulticlassHinge : RowFormula {
 
   FL_INLINE Derivatives<V> spread(const Cell<V, Indexed>& cell, const V&, const V* slopes) const {
     return {
-        keep(cell.index == slopes[kRival], slopes[kSlope]) - keep(cell.is_hit(), slopes[kSlope]),
+        keep(cell.index() == slopes[kRival], slopes[kSlope]) - keep(cell.is_hit(), slopes[kSlope]),
         0.0};
   }
 };
@@ -127,11 +129,10 @@ template <class V, bool Indexed> struct CategoricalCrossEntropy : ProbabilityRow
 
   FL_INLINE explicit CategoricalCrossEntropy(Parameters p) : clip(p.first) {}
 
-  FL_INLINE V gather(const Cell<V, Indexed>& cell, const V&,
-                     Gathered<V, RunningSum<V>>& row) const {
+  template <class Row> FL_INLINE V gather(const Cell<V, Indexed>& cell, const V&, Row& row) const {
     row.sums[kTotal].add(checked_probability(cell));
     if constexpr (Indexed) {
-      row.sums[kLoss].add_exact(cell.mass_times(cell.z));
+      row.sums[kLoss].add_exact_if(cell.is_hit(), cell.z);
     } else {
       row.sums[kLoss].add(cell.mass_times(log_loss(cell.z)));
     }
@@ -168,8 +169,7 @@ template <class V, bool Indexed> struct Brier : ProbabilityRowFormula {
 
   FL_INLINE explicit Brier(Parameters) {}
 
-  FL_INLINE V gather(const Cell<V, Indexed>& cell, const V&,
-                     Gathered<V, RunningSum<V>>& row) const {
+  template <class Row> FL_INLINE V gather(const Cell<V, Indexed>& cell, const V&, Row& row) const {
     const V miss = cell.z - cell.mass_times(1.0);
     row.sums[kTotal].add(checked_probability(cell));
     row.sums[kLoss].add(miss * miss);

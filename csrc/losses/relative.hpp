@@ -17,7 +17,7 @@ template <class V> struct SquaredLogError : Formula {
     const V larger = 1.0 + max(y, z), smaller = 1.0 + min(y, z);
     const V size = log_parts(larger, smaller, abs(difference)).log();
     const V error = times_sign(size, difference);
-    const V inverse = 1.0 / (1.0 + z);
+    const V inverse = reciprocal(1.0 + z);
     const V value = trust_if((smaller > 0.0) & (larger <= kLogRange<V>), size * size);
     return {trust_if_finite(difference, value), (error + error) * inverse,
             (fnma(error, 2.0, 2.0) * inverse) / (1.0 + z)};
@@ -32,7 +32,7 @@ template <class V> struct AbsolutePercentageError : Formula {
   FL_INLINE Terms<V> operator()(const V& y, const V& z) const {
     constexpr double smallest_divisor = 0x1p-52;  // float64's eps, whatever the type
     const V r = z - y;
-    const V inverse = 1.0 / max(abs(y), smallest_divisor);
+    const V inverse = reciprocal(max(abs(y), smallest_divisor));
     return {trust_if(inverse >= V::tiny(), abs(r) * inverse), sign_times(r, inverse), 0.0};
   }
 };

@@ -10,7 +10,7 @@ namespace fusedloss {
 template <class V> struct FullRangeSquare : ResidualLoss<FullRangeSquare<V>> {
   static constexpr bool is_root_of_mean = true;
 
- FL_INLINE explicit FullRangeSquare(Parameters) {}
+  FL_INLINE explicit FullRangeSquare(Parameters) {}
 
   FL_INLINE Terms<V> of_residual(const V& r) const {
     const V square = r * r;

@@ -17,21 +17,27 @@
 namespace fusedloss {
 
 constexpr int kMostSums = 6, kMostSlopes = 7;
+constexpr double kPadding = -0.5;  // equals no whole number
 constexpr double kMinusInfinity = -std::numeric_limits<double>::infinity();
 
 template <class V, bool Indexed> struct Cell {
   V z;
-  V target;  // the row's label, or this class's mass
-  V index;   // -1 in padding, whose mass is 0
+  V target;  // this class's mass, or the row's label less `base`
+  V offset;  // the class's index less `base`, or kPadding, whose mass is 0
+  V base;
 
-  FL_INLINE auto is_hit() const { return Indexed ? index == target : target > 0.0; }
+  FL_INLINE V index() const { return base + offset; }
+  FL_INLINE auto is_hit() const { return Indexed ? offset == target : target > 0.0; }
   FL_INLINE V mass_times(const V& x) const { return keep(is_hit(), Indexed ? x : target * x); }
+  FL_INLINE V plus_mass_times(const V& sum, const V& x) const {
+    return Indexed ? add_if(is_hit(), sum, x) : fma(target, x, sum);
+  }
   FL_INLINE V trust_mass(const V& x) const {
     return Indexed ? x : trust_if((target >= 0.0) & (target <= 1.0), x);
   }
 };
 
-// Compensated as LaneSum is.
+// A sum for each lane, with the operations of LaneSum.
 template <class V> struct RunningSum {
   V high = 0.0, low = 0.0;
 
@@ -40,14 +46,16 @@ template <class V> struct RunningSum {
     low = low + ((high - next) + term);
     high = next;
   }
-  // For counts, and sums with one term that is not 0.
   FL_INLINE void add_exact(const V& term) { high = high + term; }
+  FL_INLINE void add_exact_if(const typename V::Mask& mask, const V& term) {
+    high = add_if(mask, high, term);
+  }
 };
 
-// Sum is RunningSum<V> while gathering, and V afterwards. `mark` is a maximum, from 0.
+// Sum is a RunningSum or a LaneSum while gathering, and V afterwards. `mark` is a maximum, from 0.
 template <class V, class Sum = V> struct Gathered {
   V mark = 0.0;
-  Sum sums[kMostSums];
+  Sum sums[kMostSums] = {{}, {}, {}, {}, {}, {}};  // a loop here would keep them out of registers
 };
 
 template <class V> struct RowTerms {
@@ -61,7 +69,7 @@ template <class V> struct Derivatives {
 };
 
 struct RowFormula {
-  static constexpr bool has_peak = true, stashes = false, needs_one_hot = false;
+  static constexpr bool has_peak = true, marks = false, stashes = false, needs_one_hot = false;
   static constexpr bool takes_probabilities = false;
 };
 

@@ -52,11 +52,11 @@ class Matrix {
   // Whether the rows of a class lie closer together than the classes of a row.
   bool is_class_major() const { return is_class_major_; }
 
-  // Where the classes of one row lie as an array of T, or null.
-  template <class T> T* direct_row(std::int64_t row, const Rectangle& area) const {
-    return by_rows_.mask
-               ? nullptr
-               : by_rows_.values.direct_run<T>(row * classes_ + area.first_class, area.classes);
+  // Where the area lies as a run for each row, or null. An area of several rows has all classes.
+  template <class T> Grid<T> direct_rows(const Rectangle& area) const {
+    if (by_rows_.mask) return {};
+    return by_rows_.values.direct_grid<T>(area.first_row * classes_ + area.first_class,
+                                          area.classes, area.rows);
   }
   template <class T> void read_row(T* to, std::int64_t row, const Rectangle& area) const {
     by_rows_.copy_to(to, row * classes_ + area.first_class, area.classes);

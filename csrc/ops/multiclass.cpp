@@ -11,51 +11,67 @@
 namespace fusedloss {
 namespace {
 
-// Measured: below this many classes, transposing costs less than summing over each row's lanes.
-constexpr std::int64_t kFewestClassesAlong = 96;
-constexpr std::int64_t kFewestRowsAcross = 16;
-// A longer row is cut into segments, so that scratch stays small and threads can share the row.
-constexpr std::int64_t kLongestSegmentAlong = 1 << 16, kLongestSegmentAcross = 128;
 constexpr std::int64_t kMostParts = 32;
-constexpr std::int64_t kTileBytes = 16 << 10;
 
 std::int64_t divide_up(std::int64_t a, std::int64_t b) { return (a + b - 1) / b; }
 
-bool runs_across(const RowJob& job, std::int64_t rows) {
-  return job.classes < kFewestClassesAlong || (job.z.is_class_major() && rows >= kFewestRowsAcross);
-}
+// How a job is cut up. It depends on shape, layout and instruction set, but never on the threads.
+template <class T> class Tiling {
+ public:
+  Tiling(const RowJob& job, const RowKernels<T>& kernels)
+      : classes_(job.classes),
+        is_class_major_(job.z.is_class_major()),
+        // Measured: below 2.5 packs, transposing costs less than a ragged end and sums over lanes.
+        is_narrow_(classes_ < std::max<std::int64_t>(kLargestPack, kernels.pack_size * 5 / 2)) {}
 
-std::int64_t segment_count(const RowJob& job, std::int64_t rows) {
-  return divide_up(job.classes,
-                   runs_across(job, rows) ? kLongestSegmentAcross : kLongestSegmentAlong);
-}
+  bool runs_across(std::int64_t rows) const {
+    return is_narrow_ || (is_class_major_ && rows >= 16);
+  }
 
-template <class T> std::int64_t height_along(const RowJob& job) {
-  return std::clamp<std::int64_t>(kTileBytes / (job.classes * sizeof(T)), 1,
-                                  RowSweeper<T>::kMostRowsAlong);
-}
+  // A long row is cut into segments, so that scratch stays small and threads can share the row.
+  std::int64_t segments(std::int64_t rows) const {
+    if (!runs_across(rows)) return divide_up(classes_, 1 << 16);
+    return classes_ <= 1024 ? 1 : divide_up(classes_, 128);
+  }
 
-template <class T> std::int64_t tile_height(const RowJob& job) {
-  if (!runs_across(job, job.rows.size())) return height_along<T>(job);
-  const std::int64_t fitting = kTileBytes / (job.classes * sizeof(T));
-  const std::int64_t least = job.z.is_class_major() ? 1024 / sizeof(T) : kLargestPack;
-  return std::clamp<std::int64_t>(fitting / kLargestPack * kLargestPack, least, kMostTileRows);
-}
+  // The most rows in a tile, where there are `rows` in all.
+  std::int64_t height(std::int64_t rows) const {
+    const std::int64_t fit_in_cache = (16 << 10) / (classes_ * sizeof(T));
+    if (!runs_across(rows)) return std::max<std::int64_t>(fit_in_cache, 1);
+    if (segments(rows) > 1) return 1024 / sizeof(T);
+    return std::clamp<std::int64_t>(fit_in_cache / kLargestPack * kLargestPack, kLargestPack,
+                                    kMostTileRows);
+  }
+
+ private:
+  std::int64_t classes_;
+  bool is_class_major_, is_narrow_;
+};
 
 // Takes tiles of rows through all the sweeps. Segments are shared among `threads`.
 template <class T> class TileRunner {
  public:
   TileRunner(const RowJob& job, const RowKernels<T>& kernels, int threads)
-      : job_(job), kernels_(kernels), threads_(threads), own_(job, kernels), state_(own_.state) {}
+      : job_(job),
+        kernels_(kernels),
+        tiling_(job, kernels),
+        threads_(threads),
+        own_(job, kernels),
+        state_(own_.state) {}
 
   // Rows that fail are found by halving, before any derivative can overwrite them.
   void run(std::int64_t first_row, std::int64_t rows, Tally& tally) {
     if (tally.fault.found && job_.rows.is_c_order()) return;
-    const bool fits = runs_across(job_, rows) || rows <= height_along<T>(job_);
-    if (fits && try_tile({first_row, rows, 0, job_.classes}, tally)) return;
+    // Runs of whole packs can be used where they lie, so only a ragged end is copied.
+    const std::int64_t ragged =
+        job_.z.is_class_major() && rows > std::int64_t(kLargestPack) ? rows % kLargestPack : 0;
+    if (ragged == 0 && rows <= tiling_.height(rows) &&
+        try_tile({first_row, rows, 0, job_.classes}, tally))
+      return;
     if (rows == 1) return job_.rescue(first_row, tally);
-    run(first_row, rows / 2, tally);
-    run(first_row + rows / 2, rows - rows / 2, tally);
+    const std::int64_t head = ragged ? rows - ragged : rows / 2;
+    run(first_row, head, tally);
+    run(first_row + head, rows - head, tally);
   }
 
  private:
@@ -66,9 +82,9 @@ template <class T> class TileRunner {
 
   bool try_tile(const Rectangle& tile, Tally& tally) {
     start_rows(tile);
-    const bool is_whole = segment_count(job_, tile.rows) == 1;
+    const bool is_whole = tiling_.segments(tile.rows) == 1;
     if (is_whole) {
-      own_.load(tile, runs_across(job_, tile.rows));
+      own_.load(tile, tiling_.runs_across(tile.rows));
       own_.peak();
       own_.gather();
     } else {
@@ -109,7 +125,7 @@ template <class T> class TileRunner {
 
   // Segments are grouped into parts, which fix the order of the sums whatever the threads.
   template <class Visit> void for_each_segment(const Rectangle& tile, const Visit& visit) {
-    const std::int64_t segments = segment_count(job_, tile.rows),
+    const std::int64_t segments = tiling_.segments(tile.rows),
                        parts = std::min(segments, kMostParts);
     const auto visit_parts = [&](RowSweeper<T>& sweeper, std::int64_t first, std::int64_t last) {
       for (std::int64_t part = first; part < last; ++part) {
@@ -117,7 +133,7 @@ template <class T> class TileRunner {
           const std::int64_t begin = job_.classes * s / segments,
                              end = job_.classes * (s + 1) / segments;
           sweeper.load({tile.first_row, tile.rows, begin, end - begin},
-                       runs_across(job_, tile.rows));
+                       tiling_.runs_across(tile.rows));
           visit(sweeper, &parts_[part * tile.rows]);
         }
       }
@@ -134,7 +150,7 @@ template <class T> class TileRunner {
   void gather_segments(const Rectangle& tile) {
     const std::int64_t rows = tile.rows;
     const int sums = job_.loss.formula->sum_count[job_.has_labels];
-    parts_.assign(std::min(segment_count(job_, rows), kMostParts) * rows, {});
+    parts_.assign(std::min(tiling_.segments(rows), kMostParts) * rows, {});
     if (job_.loss.formula->has_peak) {
       for_each_segment(tile, [&](RowSweeper<T>& sweeper, RowPart* part) {
         sweeper.peak();
@@ -166,6 +182,7 @@ template <class T> class TileRunner {
 
   const RowJob& job_;
   const RowKernels<T>& kernels_;
+  Tiling<T> tiling_;
   int threads_;
   RowSweeper<T> own_;
   RowState<T>& state_;
@@ -173,10 +190,11 @@ template <class T> class TileRunner {
 };
 
 template <class T> Tally run_tiles(const RowJob& job, const RowKernels<T>& kernels) {
-  const std::int64_t rows = job.rows.size(), height = tile_height<T>(job);
+  const Tiling<T> tiling(job, kernels);
+  const std::int64_t rows = job.rows.size(), height = tiling.height(rows);
   const int threads =
       threads_for(double(rows) * job.classes * job.loss.formula->cost * (sizeof(T) / 4));
-  const bool shares_rows = segment_count(job, rows) > 1 && divide_up(rows, height) < 4 * threads;
+  const bool shares_rows = tiling.segments(rows) > 1 && divide_up(rows, height) < 4 * threads;
   return tally_chunks(
       rows, height, chunk_count(rows * job.classes), shares_rows ? 1 : threads,
       [&] { return std::make_unique<TileRunner<T>>(job, kernels, shares_rows ? threads : 1); },

@@ -34,6 +34,14 @@ class Operand {
                                                       : nullptr;
   }
 
+  // The same for `runs` runs of `length` elements, if they are evenly spaced.
+  template <class T>
+  Grid<T> direct_grid(std::int64_t begin, std::int64_t length, std::int64_t runs) const {
+    if (T* dense = direct_run<T>(begin, length * runs)) return {dense, length};
+    if (length != extents_[0] || begin / length % extents_[1] + runs > extents_[1]) return {};
+    return {direct_run<T>(begin, length), strides_[1] / std::int64_t(sizeof(T))};
+  }
+
   const void* address_if_contiguous(std::int64_t position) const {
     return is_contiguous_ ? offset_address(data_, position * kItemSize[dtype_]) : nullptr;
   }

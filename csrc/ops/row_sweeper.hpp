@@ -16,121 +16,93 @@ template <class T> class RowSweeper {
   void load(const Rectangle& area, bool across) {
     area_ = area;
     across_ = across;
-    if (across) {
-      panels_[0] = panel_across();
-      return;
+    panel_.z = input(job_.z, z_);
+    if (!job_.has_labels) panel_.target = input(job_.distributions, target_);
+    if (job_.grad) {
+      // A rescue reads the array itself, so lanes across rows may overwrite staged scores.
+      const Grid<T> grad = direct(job_.grad);
+      stages_grad_ = !grad.data;
+      panel_.grad = stages_grad_ ? staged(across ? z_ : stash_) : grad;
+      panel_.stash = job_.overwrites_z && !stages_grad_ ? staged(stash_) : panel_.grad;
     }
-    for (std::int64_t i = 0; i < area.rows; ++i) panels_[i] = panel_along(i);
+    if (job_.hess) {
+      const Grid<T> hess = direct(job_.hess);
+      stages_hess_ = !hess.data;
+      panel_.hess = stages_hess_ ? staged(hess_) : hess;
+    }
+    panel_.rows = across ? area.padded_rows() : area.rows;
+    panel_.first_class = area.first_class;
+    panel_.classes = area.classes;
+    panel_.parameters = job_.parameters;
+    panel_.upcoming = upcoming();
   }
 
-  void peak() { sweep(&Sweeps<T>::peak); }
-  void gather() { sweep(&Sweeps<T>::gather); }
+  void peak() { sweeps().peak(panel_, state); }
+  void gather() { sweeps().gather(panel_, state); }
 
   // Whether what `gather` stashed is still there after other areas have been loaded.
   bool keeps_stash() const {
-    for (std::int64_t i = 0; i < panel_count(); ++i) {
-      if (job_.loss.formula->stashes && (job_.overwrites_z || is_staged_[i][0])) return false;
-    }
-    return true;
+    return !job_.loss.formula->stashes || !(job_.overwrites_z || stages_grad_);
   }
 
   void spread() {
-    sweep(&Sweeps<T>::spread);
-    for (std::int64_t i = 0; i < panel_count(); ++i) {
-      for (int output = 0; output < (job_.hess ? 2 : 1); ++output) {
-        const Grid<T> grid = output == 0 ? panels_[i].grad : panels_[i].hess;
-        const Matrix& matrix = output == 0 ? job_.grad : job_.hess;
-        if (!across_ && state.weight[i] == 0) std::fill_n(grid.data, area_.classes, T(0));
-        if (!is_staged_[i][output]) continue;
-        if (across_) {
-          matrix.write_columns<T>({grid.data, grid.step}, area_, dense_);
-        } else {
-          matrix.write_row(grid.data, area_.first_row + i, area_);
-        }
-      }
-    }
+    sweeps().spread(panel_, state);
+    if (stages_grad_) write(job_.grad, panel_.grad);
+    if (stages_hess_) write(job_.hess, panel_.hess);
   }
-
-  static constexpr std::int64_t kMostRowsAlong = kLargestPack;
 
  private:
-  std::int64_t panel_count() const { return across_ ? 1 : area_.rows; }
+  const Sweeps<T>& sweeps() const { return across_ ? kernels_.across : kernels_.along; }
 
-  void sweep(typename Sweeps<T>::Sweep Sweeps<T>::* which) {
-    if (across_) return (kernels_.across.*which)(panels_[0], state);
-    for (std::int64_t i = 0; i < area_.rows; ++i) {
-      if (state.weight[i] != 0) (kernels_.along.*which)(panels_[i], state);
-    }
+  Grid<T> direct(const Matrix& matrix) const {
+    return across_ ? matrix.direct_columns<T>(area_) : matrix.direct_rows<T>(area_);
   }
 
-  // `place(matrix, scratch, is_staged)` finds room for a matrix's cells, and `fetch` reads them in.
-  template <class Place, class Fetch>
-  Panel<T> make_panel(std::int64_t i, const Place& place, const Fetch& fetch) {
-    const auto input = [&](const Matrix& matrix, Scratch<T>& scratch) -> Grid<const T> {
-      bool is_staged;
-      const Grid<T> grid = place(&matrix, scratch, is_staged);
-      if (is_staged) fetch(matrix, grid);
-      return {grid.data, grid.step};
+  Grid<T> staged(Scratch<T>& scratch) const {
+    return across_ ? scratch.columns(area_)
+                   : Grid<T>{scratch.get(area_.rows * area_.classes), area_.classes};
+  }
+
+  Grid<const T> input(const Matrix& matrix, Scratch<T>& scratch) {
+    Grid<T> grid = direct(matrix);
+    if (!grid.data) {
+      grid = staged(scratch);
+      if (across_) matrix.read_columns(grid, area_, dense_);
+      for (std::int64_t i = 0; i < area_.rows && !across_; ++i) {
+        if (state.weight[i] != 0)
+          matrix.read_row(grid.data + i * grid.step, area_.first_row + i, area_);
+      }
+    }
+    return {grid.data, grid.step};
+  }
+
+  void write(const Matrix& matrix, Grid<T> grid) {
+    if (across_) return matrix.write_columns<T>({grid.data, grid.step}, area_, dense_);
+    for (std::int64_t i = 0; i < area_.rows; ++i)
+      matrix.write_row(grid.data + i * grid.step, area_.first_row + i, area_);
+  }
+
+  // Gathering has the most arithmetic, so it fetches the area that will be loaded next.
+  Grid<const T> upcoming() const {
+    const bool is_whole = area_.classes == job_.classes;
+    const auto later = [&](std::int64_t items) {
+      return Grid<const T>{static_cast<const T*>(offset_address(panel_.z.data, items * sizeof(T))),
+                           panel_.z.step};
     };
-    Panel<T> panel;
-    panel.z = input(job_.z, z_);
-    if (!job_.has_labels) panel.target = input(job_.distributions, target_);
-    if (job_.grad) {
-      // Staged scores are not needed again, since a rescue reads the array itself.
-      panel.stash = panel.grad = place(&job_.grad, z_, is_staged_[i][0]);
-      bool unused;
-      if (job_.overwrites_z && !is_staged_[i][0]) panel.stash = place(nullptr, stash_, unused);
-      if (!across_ && is_staged_[i][0]) panel.stash = panel.grad = place(nullptr, stash_, unused);
+    if (across_ && job_.z.is_class_major())
+      return later(is_whole ? area_.rows : area_.classes * panel_.z.step);
+    const void* next_rows = job_.z.address_of_row(area_.first_row + area_.rows);
+    if (next_rows && is_whole && (across_ || job_.loss.formula->has_peak)) {
+      return {static_cast<const T*>(next_rows), across_ ? area_.rows : area_.classes};
     }
-    if (job_.hess) panel.hess = place(&job_.hess, hess_, is_staged_[i][1]);
-    panel.row = i;
-    panel.rows = area_.padded_rows();
-    panel.first_class = area_.first_class;
-    panel.classes = area_.classes;
-    panel.parameters = job_.parameters;
-    return panel;
-  }
-
-  Panel<T> panel_across() {
-    Panel<T> panel = make_panel(
-        0,
-        [&](const Matrix* matrix, Scratch<T>& scratch, bool& is_staged) {
-          const Grid<T> direct = matrix ? matrix->direct_columns<T>(area_) : Grid<T>();
-          is_staged = !direct.data;
-          return is_staged ? scratch.columns(area_) : direct;
-        },
-        [&](const Matrix& matrix, Grid<T> to) { matrix.read_columns(to, area_, dense_); });
-    panel.upcoming = job_.z.address_of_row(area_.first_row + area_.rows);
-    return panel;
-  }
-
-  // A row of weight 0 is never read.
-  Panel<T> panel_along(std::int64_t i) {
-    const std::int64_t row = area_.first_row + i;
-    Panel<T> panel = make_panel(
-        i,
-        [&](const Matrix* matrix, Scratch<T>& scratch, bool& is_staged) {
-          T* direct = matrix ? matrix->direct_row<T>(row, area_) : nullptr;
-          is_staged = !direct;
-          return Grid<T>{
-              direct ? direct : scratch.get(area_.rows * area_.classes) + i * area_.classes, 0};
-        },
-        [&](const Matrix& matrix, Grid<T> to) {
-          if (state.weight[i] != 0) matrix.read_row(to.data, row, area_);
-        });
-    // Without a sweep for the peak to wait for memory, the row itself is what comes next.
-    const bool looks_at_next_tile = job_.loss.formula->has_peak && area_.classes == job_.classes;
-    panel.upcoming = looks_at_next_tile ? job_.z.address_of_row(row + area_.rows) : nullptr;
-    if (!panel.upcoming) panel.upcoming = offset_address(panel.z.data, 1024);
-    return panel;
+    return later(1024 / sizeof(T));
   }
 
   const RowJob& job_;
   const RowKernels<T>& kernels_;
   Rectangle area_{};
-  bool across_ = false;
-  Panel<T> panels_[kMostRowsAlong];
-  bool is_staged_[kMostRowsAlong][2];  // of the gradient and the Hessian
+  Panel<T> panel_;
+  bool across_ = false, stages_grad_ = false, stages_hess_ = false;
   Scratch<T> z_, target_, stash_, hess_, dense_;
 };
 

@@ -1,4 +1,4 @@
-// Exponentials: x = n ln 2 + r, and exp x = 2^n (1 + expm1 r). A NaN argument may be lost.
+// Exponentials: x = n ln 2 + r, and exp x = 2^n (1 + expm1 r).
 #pragma once
 
 #include <type_traits>
@@ -45,12 +45,8 @@ template <class V> struct ExpParts {
 // Pair<V>.
 template <class V, int Lift = 0, class X> FL_INLINE ExpParts<V> exp_parts(const X& x) {
   constexpr bool is_pair = std::is_same_v<X, Pair<V>>;
-  V given, limited, n;
-  if constexpr (is_pair) {
-    given = x.high;
-  } else {
-    given = x;
-  }
+  const V given = high_part<V>(x);
+  V limited, n;
   if constexpr (V::unbounded) {
     limited = limit_exp_argument(given);
   } else {
@@ -65,6 +61,20 @@ template <class V, int Lift = 0, class X> FL_INLINE ExpParts<V> exp_parts(const 
   } else {
     const V linear = fnma(n, kLn2Low<V>, exact);
     return {scale, linear, fnma(n, kLn2Low<V>, exact - linear), polynomial<Expm1Series>(linear)};
+  }
+}
+
+// exp x, within an eps. Where a table of powers fits in registers, a shorter series does.
+template <class V, class X> FL_INLINE V exponential(const X& x) {
+  if constexpr (V::has_power_table) {
+    V n;
+    const V limited = max(high_part<V>(x), -2000.0);
+    const V step = nearest_step(limited, 1 / kLn2, n);
+    V r = fnma(n, kLn2Low<V>, fnma(n, kLn2High<V>, limited));
+    if constexpr (std::is_same_v<X, Pair<V>>) r = r + x.low;
+    return times_whole_power(fma(step * r, fma(polynomial<StepExpm1Series>(r), r, 1.0), step), n);
+  } else {
+    return exp_parts<V>(x).exp();
   }
 }
 

@@ -5,9 +5,15 @@
 #include <limits>
 #include <utility>
 
+#include "simd/coefficients.hpp"
 #include "simd/target.hpp"
 
 namespace fusedloss::FL_TARGET {
+
+template <class T, class Indices> struct Counting;
+template <class T, std::size_t... I> struct Counting<T, std::index_sequence<I...>> {
+  static constexpr T numbers[] = {T(I)...};
+};
 
 template <class T, class Indices> struct PackMask;
 template <class T, class Indices> struct BasicPack;
@@ -29,7 +35,7 @@ template <class T, std::size_t... I> struct BasicPack<T, std::index_sequence<I..
   using Scalar = T;
   using Part = Register<T>;
   static constexpr bool unbounded = false;
-  static constexpr bool has_fma = kHasFma;
+  static constexpr bool has_fma = kHasFma, has_power_table = kHasPowerTable;
   static constexpr int root_seed_bits = kRootSeedBits;
   static constexpr std::size_t size = Part::size * sizeof...(I);
 
@@ -57,9 +63,7 @@ template <class T, std::size_t... I> struct BasicPack<T, std::index_sequence<I..
 
   // 0, 1, 2...
   static FL_INLINE V lane_numbers() {
-    T numbers[size];
-    for (std::size_t i = 0; i < size; ++i) numbers[i] = T(i);
-    return load(numbers);
+    return load(Counting<T, std::make_index_sequence<size>>::numbers);
   }
 
   FL_INLINE T largest() const {
@@ -80,6 +84,7 @@ template <class T, std::size_t... I> struct BasicPack<T, std::index_sequence<I..
   friend FL_INLINE V operator/(const V& a, const V& b) { return V((a.part[I] / b.part[I])...); }
   friend FL_INLINE V operator-(const V& a) { return V((a.part[I] ^ Part(T(-0.0)))...); }
   friend FL_INLINE V abs(const V& a) { return V(lanes::abs(a.part[I])...); }
+  // Both keep a NaN in `a`, and may lose one in `b`.
   friend FL_INLINE V min(const V& a, const V& b) { return V(lanes::min(a.part[I], b.part[I])...); }
   friend FL_INLINE V max(const V& a, const V& b) { return V(lanes::max(a.part[I], b.part[I])...); }
 
@@ -112,6 +117,10 @@ template <class T, std::size_t... I> struct BasicPack<T, std::index_sequence<I..
   friend FL_INLINE V keep(const Mask& mask, const V& x) {
     return V(keep_lanes(mask.part[I], x.part[I])...);
   }
+  // base + x where the mask is set, else base.
+  friend FL_INLINE V add_if(const Mask& mask, const V& base, const V& x) {
+    return V(add_lanes(mask.part[I], base.part[I], x.part[I])...);
+  }
   // x, negated where the sign bit of `sign` is set.
   friend FL_INLINE V times_sign(const V& x, const V& sign) {
     return V((x.part[I] ^ (sign.part[I] & Part(T(-0.0))))...);
@@ -132,6 +141,17 @@ template <class T, std::size_t... I> struct BasicPack<T, std::index_sequence<I..
     return V((x.part[I] & from_bits<T>(Word(kept)))...);
   }
 
+  // 1 / x to about half an ulp, for normal x, by whatever leaves the divider freest.
+  friend FL_INLINE V reciprocal(const V& x) {
+    if constexpr (kHasReciprocalSeed) {
+      const V seed(reciprocal_seed(x.part[I])...);
+      const V e = fnma(x, seed, 1.0);
+      return fma(seed, sizeof(T) == 4 ? e : fma(fma(e, e, e), e, e), seed);
+    } else {
+      return 1.0 / x;
+    }
+  }
+
   friend FL_INLINE V inverse_root_seed(const V& x) { return V(root_seed(x.part[I])...); }
 
   // Sets n to the integer nearest x factor and returns 2^(n + lift). One past either end of the
@@ -141,6 +161,18 @@ template <class T, std::size_t... I> struct BasicPack<T, std::index_sequence<I..
     const V shifted = fma(x, factor, shifter);
     n = shifted - shifter;
     return V(from_bits<T>(to_bits(shifted.part[I]) << kFractionBits)...);
+  }
+
+  // With a table of powers: sets n to the multiple of its step nearest x factor, and returns
+  // 2^(n - floor n), which times_whole_power turns into 2^n.
+  friend FL_INLINE V nearest_step(const V& x, double factor, V& n) {
+    const V shifter = 1.5 * kUnitsPlace / Powers<T>::count;
+    const V shifted = fma(x, factor, shifter);
+    n = shifted - shifter;
+    return V(look_up(Powers<T>::values, shifted.part[I])...);
+  }
+  friend FL_INLINE V times_whole_power(const V& x, const V& n) {
+    return V(scale_lanes(x.part[I], n.part[I])...);
   }
 
   // For normal high >= low > 0, sets k so that 1 <= high / (low 2^k) < 2 and returns low 2^k.

@@ -11,6 +11,9 @@ template <class V> struct Pair {
   FL_INLINE V rounded() const { return high + low; }
 };
 
+template <class V> FL_INLINE V high_part(const V& x) { return x; }
+template <class V> FL_INLINE V high_part(const Pair<V>& x) { return x.high; }
+
 // Exact if |larger| >= |smaller| or larger is 0 (Dekker 1971).
 template <class V> FL_INLINE Pair<V> ordered_sum(const V& larger, const V& smaller) {
   const V sum = larger + smaller;

@@ -9,14 +9,17 @@ namespace fusedloss::FL_TARGET {
 // exact unless a term exceeds the sum so far, and then off by at most a rounding of that term.
 template <class T> class LaneSum {
  public:
-  LaneSum() = default;
-  FL_INLINE LaneSum(const Pack<T>& high, const Pack<T>& low)
-      : sum_(high.fold()), lost_(low.fold()) {}
-
   FL_INLINE void add(const Pack<T>& terms) {
     const Register<T> term = terms.fold(), next = sum_ + term;
     lost_ += (sum_ - next) + term;
     sum_ = next;
+  }
+
+  // For counts, and sums with one term that is not 0.
+  FL_INLINE void add_exact(const Pack<T>& terms) { sum_ += terms.fold(); }
+  FL_INLINE void add_exact_if(const typename Pack<T>::Mask& mask, const Pack<T>& terms) {
+    for (std::size_t i = 0; i < kRegistersPerPack; ++i)
+      sum_ = add_lanes(mask.part[i], sum_, terms.part[i]);
   }
 
   FL_INLINE double total() const {

@@ -91,6 +91,54 @@ template <class T> FL_INLINE Register<T> keep_lanes(RegisterMask<T> mask, Regist
 #endif
 }
 
+template <class T>
+FL_INLINE Register<T> add_lanes(RegisterMask<T> mask, Register<T> base, Register<T> x) {
+#if defined(FL_TARGET_AVX512)
+  if constexpr (sizeof(T) == 4) {
+    return _mm512_mask_add_ps(base, mask.data, base, x);
+  } else {
+    return _mm512_mask_add_pd(base, mask.data, base, x);
+  }
+#else
+  return base + keep_lanes(mask, x);
+#endif
+}
+
+// The entry of a two-register table that the low bits of `key` pick, and x 2^floor(n).
+#if defined(FL_TARGET_AVX512)
+constexpr bool kHasPowerTable = true;
+FL_INLINE Register<float> look_up(const float* table, Register<float> key) {
+  return _mm512_permutex2var_ps(_mm512_loadu_ps(table), to_bits(key), _mm512_loadu_ps(table + 16));
+}
+FL_INLINE Register<double> look_up(const double* table, Register<double> key) {
+  return _mm512_permutex2var_pd(_mm512_loadu_pd(table), to_bits(key), _mm512_loadu_pd(table + 8));
+}
+FL_INLINE Register<float> scale_lanes(Register<float> x, Register<float> n) {
+  return _mm512_scalef_ps(x, n);
+}
+FL_INLINE Register<double> scale_lanes(Register<double> x, Register<double> n) {
+  return _mm512_scalef_pd(x, n);
+}
+#else
+constexpr bool kHasPowerTable = false;
+template <class T> Register<T> look_up(const T*, Register<T>);
+template <class T> Register<T> scale_lanes(Register<T>, Register<T>);
+#endif
+
+// 1/x to 14 bits.
+#if defined(FL_TARGET_AVX512)
+constexpr bool kHasReciprocalSeed = true;
+FL_INLINE Register<float> reciprocal_seed(Register<float> x) {
+  return _mm512_maskz_rcp14_ps(-1, x);
+}
+FL_INLINE Register<double> reciprocal_seed(Register<double> x) {
+  return _mm512_maskz_rcp14_pd(-1, x);
+}
+#else
+constexpr bool kHasReciprocalSeed = false;
+template <class T> Register<T> reciprocal_seed(Register<T>);
+#endif
+
 // 1/sqrt(x) to kRootSeedBits, the same on every CPU of the set (rsqrtps differs by vendor).
 #if defined(FL_TARGET_AVX512)
 constexpr int kRootSeedBits = 14;

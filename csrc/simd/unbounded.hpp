@@ -18,7 +18,7 @@ class Unbounded {
   using Mask = bool;
   using Scalar = double;
   static constexpr bool unbounded = true;
-  static constexpr bool has_fma = false;
+  static constexpr bool has_fma = false, has_power_table = false;
   static constexpr int root_seed_bits = 52;
 
   Unbounded() = default;
@@ -83,6 +83,7 @@ class Unbounded {
 
   friend V select(bool mask, V if_set, V if_clear) { return mask ? if_set : if_clear; }
   friend V keep(bool mask, V x) { return mask ? x : V(); }
+  friend V add_if(bool mask, V base, V x) { return mask ? base + x : base; }
   friend V times_sign(V x, V sign) { return sign.fraction_ < 0 ? -x : x; }
   friend V trust_if(bool, V x) { return x; }
   friend V trust_if_finite(V, V x) { return x; }
@@ -92,6 +93,7 @@ class Unbounded {
     return x;
   }
 
+  friend V reciprocal(V x) { return 1.0 / x; }
   friend V inverse_root_seed(V x) { return 1.0 / sqrt(x); }
 
   friend V nearest_power(V x, double factor, int lift, V& n) {
