@@ -158,6 +158,18 @@ def bare_loop(parallel, weighted):
     return loop
 
 
+@functools.cache
+def bare_read(parallel):
+    @numba.njit(parallel=parallel, fastmath=True)
+    def loop(a, b):
+        total = a[0]
+        for i in numba.prange(len(a)):
+            total += a[i] + b[i]
+        return total
+
+    return loop
+
+
 def yardsticks(case, y, z, w=None, buffers=()):
     """A hand-written Numba loop, and the memory limit: a loop that only moves the same bytes."""
 
@@ -173,12 +185,17 @@ def yardsticks(case, y, z, w=None, buffers=()):
 
         return call
 
-    def bare_call(loop):
-        return lambda: loop(y, z, z if w is None else w, output())
+    def bare_call(parallel):
+        loop, read = bare_loop(parallel, w is not None), bare_read(parallel)
+        if w is not None:  # a weighted mean needs its denominator first
+            return lambda: (read(w, w), loop(y, z, w, output()))
+        if case.formula == "root_mean_squared_error":  # and RMSE its total
+            return lambda: (read(y, z), loop(y, z, z, output()))
+        return lambda: loop(y, z, z, output())
 
     calls = {}
     for parallel in (False, True):
-        calls[f"memory limit/{parallel}"] = bare_call(bare_loop(parallel, w is not None))
+        calls[f"memory limit/{parallel}"] = bare_call(parallel)
         if w is None:
             calls[f"Numba/{parallel}"] = numba_call(
                 numba_loop(case.formula, z.dtype.type, parallel)

@@ -27,6 +27,7 @@ def awkward_pointwise():
 def failing_pointwise():
     y = np.ones(N)
     y[-1] = np.nan
+
     def call():
         with pytest.raises(ValueError, match="NaN"):
             fl.Huber()(y, y)

@@ -27,7 +27,13 @@ def log_cosh_rest(square):
 # Name, what P approximates, that function, its interval, and the terms for float and double.
 SERIES = [
     ("Expm1", "expm1(x) = x + x^2 P(x), |x| <= 0.347", expm1_rest, (-0.347, 0.347), (5, 10)),
-    ("StepExpm1", "expm1(x) = x + x^2 P(x), within half a step of Powers", expm1_rest, None, (2, 5)),
+    (
+        "StepExpm1",
+        "expm1(x) = x + x^2 P(x), within half a step of Powers",
+        expm1_rest,
+        None,
+        (2, 5),
+    ),
     ("Atanh", "2 atanh(u/2) = u + u^3 P(u^2), |u| <= 2/3", atanh_rest, (0, 0.4445), (5, 10)),
     ("Log1p", "log1p(x) = x + x^2 P(x), 0 <= x <= 1/4", log1p_rest, (0, 0.25), (6, 13)),
     (

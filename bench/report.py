@@ -1,0 +1,170 @@
+"""Turn a benchmark run into docs/benchmarks.md and its chart: `python bench/report.py run.json`."""
+
+import argparse
+import json
+import statistics
+from pathlib import Path
+
+import matplotlib.pyplot as plt
+
+DOCS = Path(__file__).parent.parent / "docs"
+OURS, AVX2, LIMIT = "fusedloss", "fusedloss AVX2", "memory limit"
+NOT_PEERS = {OURS, AVX2, LIMIT, "Numba"}
+TITLES = {
+    "pointwise": "Pointwise losses",
+    "variants": "Pointwise losses on other input",
+    "softmax": "Softmax cross-entropy",
+    "softmax, Fortran order": "Softmax cross-entropy in Fortran order",
+    "metrics": "Metrics",
+}
+
+
+def best_peer(cell):
+    return min(cell["seconds"].keys() - NOT_PEERS, key=cell["seconds"].get)
+
+
+def ratio(cell, peer=None, ours=OURS):
+    return cell["seconds"][peer or best_peer(cell)] / cell["seconds"][ours]
+
+
+def is_at_limit(cell):
+    return cell["seconds"][OURS] <= 1.1 * cell["seconds"].get(LIMIT, 0)
+
+
+def target(cell):
+    if cell["suite"] != "metrics":
+        return 2
+    return 20 if cell["size"] == "1e3" else 50 if cell["row"].startswith("log_loss") else 8
+
+
+def duration(seconds):
+    return f"{seconds * 1e3:.3g} ms" if seconds >= 1e-3 else f"{seconds * 1e6:.3g} µs"
+
+
+def table(header, rows):
+    return "\n".join(
+        "| " + " | ".join(row) + " |" for row in [header, ["---"] * len(header), *rows]
+    )
+
+
+def mean_ratio(cells, peer=None, ours=OURS):
+    ratios = [
+        ratio(cell, peer, ours) for cell in cells if {peer or OURS, ours} <= cell["seconds"].keys()
+    ]
+    return f"{statistics.geometric_mean(ratios):.1f}x" if ratios else ""
+
+
+def group(cells, *keys):
+    groups = {}
+    for cell in cells:
+        groups.setdefault(tuple(cell[key] for key in keys), []).append(cell)
+    return groups
+
+
+def summary(cells):
+    rows = []
+    for (suite,), members in group(cells, "suite").items():
+        for (size,), part in [*group(members, "size").items(), (("all",), members)]:
+            ratios = [
+                mean_ratio(part),
+                mean_ratio(part, ours=AVX2),
+                mean_ratio(part, "NumPy"),
+                mean_ratio(part, "Numba"),
+            ]
+            rows.append([TITLES[suite], size, *ratios])
+    return table(["Work", "Size", "Best peer", "Best peer, on AVX2", "NumPy", "Numba"], rows)
+
+
+def misses(cells):
+    rows = []
+    for cell in sorted(cells, key=lambda cell: ratio(cell) / target(cell)):
+        name = f"{TITLES[cell['suite']]}: {cell['row']}, {cell['dtype']}, {cell['size']}"
+        if ratio(cell) < target(cell) and not is_at_limit(cell):
+            rows.append([name, best_peer(cell), f"{ratio(cell):.2f}x", f"{target(cell)}x"])
+        if "Numba" in cell["seconds"] and ratio(cell, "Numba") < 0.9:
+            rows.append([name, "Numba", f"{ratio(cell, 'Numba'):.2f}x", "1x"])
+    return table(["Cell", "Peer", "Speed-up", "Target"], rows) if rows else "None."
+
+
+def entry(cell):
+    on_avx2 = f" ({ratio(cell, ours=AVX2):.1f}x)" if AVX2 in cell["seconds"] else ""
+    return f"{duration(cell['seconds'][OURS])}, **{ratio(cell):.1f}x**{on_avx2} {best_peer(cell)}{' †' * is_at_limit(cell)}"
+
+
+def details(cells):
+    columns = list(group(cells, "dtype", "size"))
+    rows = []
+    for (name,), members in group(cells, "row").items():
+        by_column = group(members, "dtype", "size")
+        rows.append(
+            [name, *(entry(*by_column[key]) if key in by_column else "" for key in columns)]
+        )
+    return table(["", *(", ".join(key) for key in columns)], rows)
+
+
+def chart(cells, path):
+    plt.rcParams.update({"svg.fonttype": "none", "svg.hashsalt": "fusedloss"})
+    names = [name for (name,) in group(cells, "row")]
+    figure, axes = plt.subplots(
+        1, 2, figsize=(10, 1.5 + len(names) / 4), sharex=True, sharey=True, layout="constrained"
+    )
+    for axis, ((dtype,), members) in zip(axes, group(cells, "dtype").items(), strict=False):
+        for marker, ((size,), part) in zip("os^", group(members, "size").items(), strict=False):
+            axis.plot(
+                [ratio(cell) for cell in part],
+                [names.index(cell["row"]) for cell in part],
+                marker,
+                label=f"n = {size}",
+            )
+        axis.axvline(1, color="black")
+        axis.set(
+            title=dtype, xscale="log", xlabel="speed-up of value and gradient over the best peer"
+        )
+        axis.set_xticks([1, 2, 4, 8, 16], ["1x", "2x", "4x", "8x", "16x"])
+        axis.minorticks_off()
+        axis.grid(alpha=0.3)
+    axes[0].set_yticks(range(len(names)), names)
+    axes[0].invert_yaxis()
+    figure.legend(*axes[0].get_legend_handles_labels(), loc="outside upper center", ncols=3)
+    figure.savefig(path, metadata={"Date": None})
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("run", type=Path, help="written by pytest's --benchmark-json")
+    run = json.loads(parser.parse_args().run.read_text())
+    records = [benchmark["extra_info"] for benchmark in run["benchmarks"]]
+    cells = [cell for suite in TITLES for cell in records if cell["suite"] == suite]
+    info = cells[0]["info"]
+    sections = [
+        "# Benchmarks",
+        f"Written by `bench/report.py`; [Speed](speed.md) has the method. Measured on "
+        f"{run['machine_info']['cpu']['brand_raw']} with {info['num_threads']} threads, "
+        f"{info['isa']} kernels, {info['compiler']} and NumPy {info['numpy']}.",
+        "## Geometric mean speed-ups",
+        summary(cells),
+    ]
+    if pointwise := [cell for cell in cells if cell["suite"] == "pointwise"]:
+        chart(pointwise, DOCS / "benchmarks.svg")
+        sections.append("![Speed-up of each pointwise loss over its best peer](benchmarks.svg)")
+    sections += [
+        "## Cells that miss their target",
+        misses(cells),
+        "## Every cell",
+        "Each has our time, the **speed-up** over the best peer, the same on AVX2 in parentheses, "
+        "and that peer. † marks a cell within 10% of the memory limit.",
+    ]
+    for (suite,), members in group(cells, "suite").items():
+        sections += [f"### {TITLES[suite]}", details(members)]
+    memory = [
+        [cell["row"], f"{cell['megabytes']:.1f}"] for cell in records if cell["suite"] == "memory"
+    ]
+    sections += [
+        "### Memory beyond inputs and outputs",
+        table(["40 million predictions", "MB"], memory),
+    ]
+    (DOCS / "benchmarks.md").write_text("\n\n".join(sections) + "\n", encoding="utf-8")
+
+
+if __name__ == "__main__":
+    main()

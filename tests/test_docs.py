@@ -1,0 +1,72 @@
+"""The examples of the README and the manual run, and say what is true."""
+
+import doctest
+import inspect
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from sklearn.datasets import load_breast_cancer, load_diabetes
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.preprocessing import scale
+
+from fusedloss._names import CLASSES
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+
+
+def read(page):
+    return (ROOT / page).read_text(encoding="utf-8")
+
+
+def run_scripts(page):
+    names = {}
+    for script in re.findall(r"```python\n(.*?)```", read(page), re.DOTALL):
+        exec(script, names)
+    return names
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_examples_and_links(page, set_threads):
+    assert doctest.testfile(str(page), module_relative=False, encoding="utf-8").failed == 0
+    run_scripts(page)
+    for link in re.findall(r"\]\(([^)]+)\)", read(page)):
+        assert (page.parent / link).exists()
+
+
+def test_the_readme_fits_reach_the_optimum_of_scikit_learn():
+    fits = run_scripts("README.md")
+    X, y = load_breast_cancer(return_X_y=True)
+    logistic = LogisticRegression(C=1 / (0.01 * len(y)), solver="newton-cholesky", tol=1e-12).fit(
+        scale(X), y
+    )
+    np.testing.assert_allclose(
+        fits["cancer"].x, np.append(logistic.coef_, logistic.intercept_), atol=1e-5
+    )
+    X, y = load_diabetes(return_X_y=True)
+    ridge = Ridge(alpha=0.01 * len(y) / 2).fit(scale(X), y)
+    np.testing.assert_allclose(
+        fits["diabetes"].x, np.append(ridge.coef_, ridge.intercept_), rtol=1e-4
+    )
+
+
+def test_the_perplexity_is_that_of_torch():
+    names = run_scripts("docs/multiclass.md")
+    logits, tokens = torch.from_numpy(names["logits"]).double(), torch.from_numpy(names["tokens"])
+    expected = torch.nn.functional.cross_entropy(
+        logits[:, :-1].flatten(0, 1), tokens[:, 1:].flatten()
+    ).exp()
+    assert names["perplexity"] == pytest.approx(expected.item(), rel=1e-6)
+
+
+@pytest.mark.parametrize("loss", CLASSES.values(), ids=CLASSES)
+def test_the_catalogue_has_each_loss_with_its_defaults_and_scale(loss):
+    defaults = ", ".join(
+        f"{p.name}={p.default}" for p in inspect.signature(loss).parameters.values()
+    )
+    assert f"| `{loss.__name__}({defaults})` | {loss._takes} |" in read("docs/losses.md") + read(
+        "docs/multiclass.md"
+    )
