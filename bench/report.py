@@ -88,7 +88,8 @@ def misses(cells):
 
 def entry(cell):
     on_avx2 = f" ({ratio(cell, ours=AVX2):.1f}x)" if AVX2 in cell["seconds"] else ""
-    return f"{duration(cell['seconds'][OURS])}, **{ratio(cell):.1f}x**{on_avx2} {best_peer(cell)}{' †' * is_at_limit(cell)}"
+    time, mark = duration(cell["seconds"][OURS]), " †" * is_at_limit(cell)
+    return f"{time}, **{ratio(cell):.1f}x**{on_avx2} {best_peer(cell)}{mark}"
 
 
 def details(cells):

@@ -134,7 +134,7 @@ ROWS = [
     *(Row("Huber", huber, samples.residuals, {"delta": d}) for d in (1.0, 0.3, 1e-25)),
     *(
         Row("PseudoHuber", pseudo_huber, samples.residuals, {"delta": d})
-        for d in (1.0, 0.3, 1e9, 1e200)
+        for d in (1.0, 0.3, 1e-18, 1e18, 1e200)
     ),
     Row("LogCosh", lambda y, z: log(cosh(z - y)), samples.residuals),
     Row("Quantile", pinball, samples.residuals, {"quantile": 0.9}),

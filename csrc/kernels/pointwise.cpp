@@ -20,8 +20,10 @@ BlockSum run_packs(const Block<T>& given) {
   const V weight_scale = block.weight_scale, factor = block.factor;
   LabelCheck<T, Loss<V>::labels> labels;
   LaneSum<T> sum;
+  const void* ahead_of_y = block.next_y ? block.next_y : block.y;
+  const std::size_t y_lead = block.next_y ? 0 : kPrefetchBytes;
   for (std::size_t i = 0; i < block.count; i += V::size) {
-    V::prefetch_ahead(block.y + i);
+    V::prefetch_at(ahead_of_y, i * sizeof(T) + y_lead);
     V::prefetch_ahead(block.z + i);
     if constexpr (Order > 0) V::prefetch_ahead(block.grad + i);
     if constexpr (Order > 1) V::prefetch_ahead(block.hess + i);

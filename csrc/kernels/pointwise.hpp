@@ -18,6 +18,8 @@ template <class T> struct Block {
   std::size_t count;
   Parameters parameters;
   double weight_scale, factor;
+  // If y was converted, the memory that the next block will be converted from.
+  const void* next_y = nullptr;
 };
 
 // The codings that every label seen so far fits. None left means bad labels.

@@ -10,19 +10,21 @@ namespace {
 
 constexpr std::int64_t kStagingBytes = 4096;
 
+template <int Value> using Constant = std::integral_constant<int, Value>;
+
 // Calls `run` with the item size as a constant.
 template <class Run> void with_item_size(Dtype dtype, const Run& run) {
   switch (kItemSize[dtype]) {
     case 1:
-      return run(std::integral_constant<int, 1>());
+      return run(Constant<1>());
     case 2:
-      return run(std::integral_constant<int, 2>());
+      return run(Constant<2>());
     case 4:
-      return run(std::integral_constant<int, 4>());
+      return run(Constant<4>());
     case 8:
-      return run(std::integral_constant<int, 8>());
+      return run(Constant<8>());
     default:
-      return run(std::integral_constant<int, sizeof(long double)>());
+      return run(Constant<sizeof(long double)>());
   }
 }
 
@@ -33,13 +35,25 @@ void move_run(char* dense, std::int64_t dense_stride, char* array, std::int64_t 
     std::memcpy(Gather ? dense : array, Gather ? array : dense, count * Size);
     return;
   }
-  const auto move = [&](std::int64_t i) {
-    char *in_dense = dense + i * dense_stride, *in_array = array + i * stride;
-    std::memcpy(Gather ? in_dense : in_array, Gather ? in_array : in_dense, Size);
+  const auto move_all = [=](auto dense_step, auto step) {
+    char* __restrict in_dense = dense, * __restrict in_array = array;
+    const auto move = [&](std::int64_t i) {
+      char *a = in_dense + i * dense_step, *b = in_array + i * step;
+      std::memcpy(Gather ? a : b, Gather ? b : a, Size);
+    };
+    std::int64_t i = 0;
+    if constexpr (std::is_integral_v<decltype(step)>) {
+      for (; i + 4 <= count; i += 4) move(i), move(i + 1), move(i + 2), move(i + 3);
+    }
+    for (; i < count; ++i) move(i);
   };
-  std::int64_t i = 0;
-  for (; i + 4 <= count; i += 4) move(i), move(i + 1), move(i + 2), move(i + 3);
-  for (; i < count; ++i) move(i);
+  // The compiler vectorises the common strides if it knows them.
+  if (Gather && dense_stride == Size) {
+    if (stride == 0) return move_all(Constant<Size>(), Constant<0>());
+    if (stride == -Size) return move_all(Constant<Size>(), Constant<-Size>());
+    if (stride == 2 * Size) return move_all(Constant<Size>(), Constant<2 * Size>());
+  }
+  move_all(dense_stride, stride);
 }
 
 void swap_bytes(char* items, Dtype dtype, std::int64_t count) {

@@ -36,7 +36,7 @@ struct Pass::Step {
         weight_scale(scales.weight_scale),
         factor(scales.factor) {
     const std::int64_t scale_exponent = std::abs(scales.weight_scale.exponent());
-    fits_single = bound.parameter_exponent <= 40 && scale_exponent <= 120;
+    fits_single = bound.parameter_exponent <= 60 && scale_exponent <= 120;
     fits_double = bound.parameter_exponent <= 300 && scale_exponent <= 1000;
   }
 };
@@ -85,6 +85,7 @@ Tally Pass::run_chunk(const Step* loss, const Step* weight, std::int64_t begin,
     if (!loss) continue;
 
     block.y = y_.read(scratch[1], begin, count);
+    if (block.y == scratch[1]) block.next_y = y_.values.address_if_contiguous(begin + count);
     // A rescue needs the predictions after the kernel has written over them.
     if (overwrites_z_) z_.copy_to(scratch[2], begin, count);
     block.z = overwrites_z_ ? scratch[2] : z_.read(scratch[2], begin, count);

@@ -103,7 +103,7 @@ def multiclass_arguments(
         raise ValueError(
             f"class_weight has {len(loss.class_weight)} entries but y_pred has {classes} classes"
         )
-    if y.shape == z.shape and loss.ignore_index in range(classes):
+    if y.shape == z.shape and loss.ignore_index is not None and 0 <= loss.ignore_index < classes:
         raise ValueError(
             f"ignore_index={loss.ignore_index} needs class indices, but y_true holds distributions"
         )

@@ -67,6 +67,7 @@ class Fused(Loss):
             views,
             (y.mask, call.z.mask, weight_mask),
         )
+        assert result is not None, "the kernel declined arguments that passed every check"
         if out is None:
             return result
         return out if order == 0 else (result[0], out) if order == 1 else (result[0], *out)

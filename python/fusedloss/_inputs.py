@@ -36,6 +36,13 @@ class Input(NamedTuple):
         padded = self.shape + (1,) * (len(shape) - len(self.shape))
         return self.viewed(lambda array: np.broadcast_to(array.reshape(padded), shape))
 
+    def item(self, index: int) -> float:
+        """One element of a vector."""
+        is_bits = self.values.dtype == BFLOAT16
+        return float(
+            self.part(np.s_[index : index + 1]).floats()[0] if is_bits else self.values[index]
+        )
+
     def floats(self) -> Array:
         """The numbers as float64, and NaN where they are masked."""
         values = self.values

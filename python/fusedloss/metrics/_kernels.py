@@ -1,7 +1,6 @@
 """The kernels behind the metrics: any formula of the catalogue, on the domain that a metric has."""
 
-from typing import Any
-
+from fusedloss import _core
 from fusedloss._definitions import domains
 from fusedloss._definitions.base import Array
 from fusedloss._definitions.domains import Domain
@@ -43,8 +42,11 @@ class ProbabilityScore(FusedMulticlass):
         return self.formula
 
 
-_IDENTITY = Score(("Deviation", 0.0))
+def moment(name: str, centre: tuple[float, float], values: Array, weight: Array | None) -> float:
+    """A formula of `csrc/losses/moments.hpp`, on values and weights that are known to be valid."""
+    kernel = _core.pointwise_kernel(name, centre, domains.FINITE[:2], domains.FINITE[:2])
+    return float(kernel(0, values, values, weight, "mean", None, (None, None, None)))
 
 
-def average(values: Array, weight: Array | None = None, reduction: Any = "mean") -> float:
-    return _IDENTITY(values, values, sample_weight=weight, reduction=reduction)  # type: ignore[no-any-return]
+def average(values: Array, weight: Array | None = None) -> float:
+    return moment("Deviation", (0, 0), values, weight)

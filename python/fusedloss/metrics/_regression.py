@@ -16,7 +16,7 @@ from fusedloss._faults import Search
 from fusedloss._inputs import Input, as_input
 from fusedloss.losses import TweedieDeviance
 from fusedloss.metrics import _tables
-from fusedloss.metrics._kernels import Score, average
+from fusedloss.metrics._kernels import Score, average, moment
 
 _SQUARED = Score(("SquaredError",))
 _ROOT_MEAN_SQUARED = Score(("FullRangeSquare",))
@@ -260,8 +260,8 @@ def _standard_deviation(y: Array, weight: Array | None) -> float:
     """The mean is taken about a value that counts, so that a constant gives exactly 0."""
     counted = weight is not None and Search().first(Input("sample_weight", weight), lambda w: w > 0)
     index = counted[0] if counted else 0
-    anchor = float(Input("y_true", y[index : index + 1]).floats()[0])
-    offset = Score(("Deviation", anchor))(y, y, sample_weight=weight)
+    anchor = Input("y_true", y).item(index)
+    offset = moment("Deviation", (anchor, 0), y, weight)
     if math.isinf(offset):  # the values span more than float64 does
         anchor, offset = 0.0, average(y, weight)
-    return Score(("FullRangeSquaredDeviation", anchor, offset))(y, y, sample_weight=weight)
+    return moment("FullRangeSquaredDeviation", (anchor, offset), y, weight)
