@@ -38,7 +38,10 @@ if(MSVC)
 else()
   # The error-free sums and products need each operation rounded as it is written.
   target_compile_options(settings INTERFACE -ffp-contract=off -fno-trapping-math -fno-math-errno
-                         -Wall -Wextra $<$<BOOL:${FUSEDLOSS_WERROR}>:-Werror>)
+                         -Wall -Wextra -Wno-psabi $<$<BOOL:${FUSEDLOSS_WERROR}>:-Werror>)
+  # Formulas join masks with & and |, and the scalar number type's masks are bools.
+  target_compile_options(settings INTERFACE
+                         $<$<CXX_COMPILER_ID:Clang,AppleClang>:-Wno-bitwise-instead-of-logical>)
   set(flags_avx2 -mavx2 -mfma -mf16c)
   set(flags_avx512 -mavx512f -mavx512cd -mavx512dq -mavx512bw -mfma)
 endif()

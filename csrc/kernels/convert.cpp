@@ -64,7 +64,7 @@ void convert(const char* __restrict from, T* __restrict to, std::size_t count) {
     constexpr Item tiny = std::numeric_limits<T>::min(), nan = std::numeric_limits<T>::quiet_NaN();
     for (std::size_t i = 0; i < count; ++i) {
       const Item x = item_at<Item>(from, i);
-      to[i] = T((x >= tiny) | (x == 0) ? x : nan);
+      to[i] = T(x >= tiny || x == 0 ? x : nan);
     }
   } else {
     cast_each<Item>(from, to, count);

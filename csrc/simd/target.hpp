@@ -1,4 +1,4 @@
-// The one header that names xsimd: the registers of the instruction set being compiled, which
+// The header that brings in xsimd: the registers of the instruction set being compiled, which
 // CMake selects by defining FL_TARGET_<NAME> and FL_TARGET, the namespace of its code.
 #pragma once
 
@@ -18,6 +18,10 @@
 #pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
 #include <immintrin.h>
 #pragma GCC diagnostic pop
+#endif
+
+#if defined(FL_TARGET_NEON)
+#include "simd/neon_overloads.hpp"
 #endif
 
 #include <xsimd/xsimd.hpp>
@@ -55,12 +59,19 @@ template <class T> using Register = xsimd::batch<T, Arch>;
 template <class T> using RegisterMask = xsimd::batch_bool<T, Arch>;
 template <class T> using Bits = std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>;
 
-template <class T> FL_INLINE Register<Bits<T>> to_bits(Register<T> x) {
-  return xsimd::bitwise_cast<Bits<T>>(x);
+template <class To, class From> FL_INLINE Register<To> cast_bits(Register<From> x) {
+#if defined(FL_TARGET_NEON) && defined(__GNUC__)
+  return reinterpret_cast<typename Register<To>::register_type>(x.data);  // see neon_overloads.hpp
+#else
+  return xsimd::bitwise_cast<To>(x);
+#endif
 }
 
+template <class T> FL_INLINE Register<Bits<T>> to_bits(Register<T> x) {
+  return cast_bits<Bits<T>>(x);
+}
 template <class T> FL_INLINE Register<T> from_bits(Register<Bits<T>> bits) {
-  return xsimd::bitwise_cast<T>(bits);
+  return cast_bits<T>(bits);
 }
 
 // c - a b. xsimd's own is not fused on NEON.
