@@ -11,6 +11,7 @@
 #endif
 #if !defined(_WIN32)
 #include <pthread.h>
+#include <sched.h>
 #endif
 
 namespace fusedloss {
@@ -21,7 +22,15 @@ constexpr double kWorkPerThread = 24'000;
 
 #if defined(_OPENMP)
 int openmp_limit() { return std::min(omp_get_max_threads(), omp_get_thread_limit()); }
-int usable_cpus() { return omp_get_num_procs(); }
+// LLVM's runtime counts its CPUs only once. But where threads are bound, only the runtime knows.
+int usable_cpus() {
+#if defined(__linux__)
+  cpu_set_t cpus;
+  if (omp_get_proc_bind() == omp_proc_bind_false && sched_getaffinity(0, sizeof cpus, &cpus) == 0)
+    return CPU_COUNT(&cpus);
+#endif
+  return omp_get_num_procs();
+}
 #else
 int openmp_limit() { return 1; }
 int usable_cpus() { return 1; }
