@@ -162,7 +162,7 @@ def main():
     ]
     sections += [
         "### Memory beyond inputs and outputs",
-        table(["40 million predictions", "MB"], memory),
+        table(["Job, on about 40 million predictions", "MB"], memory),
     ]
     (DOCS / "benchmarks.md").write_text("\n\n".join(sections) + "\n", encoding="utf-8")
 

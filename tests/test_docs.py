@@ -34,7 +34,7 @@ def test_examples_and_links(page, set_threads):
     assert doctest.testfile(str(page), module_relative=False, encoding="utf-8").failed == 0
     run_scripts(page)
     for link in re.findall(r"\]\(([^)]+)\)", read(page)):
-        assert (page.parent / link).exists()
+        assert (page.parent / link).exists(), link
 
 
 def test_the_readme_fits_reach_the_optimum_of_scikit_learn():

@@ -1,5 +1,7 @@
 """Any type and layout of input and output gives what the contiguous copy does."""
 
+import itertools
+
 import ml_dtypes
 import numpy as np
 import pandas as pd
@@ -210,3 +212,19 @@ def test_more_elements_than_32_bits_count():
     y = np.lib.stride_tricks.sliding_window_view(np.zeros_like(items), 2**16)
     assert z.size > 2**32
     assert fl.SquaredError()(y, z, reduction="sum") == 9
+
+
+def test_a_tensor_may_hold_its_own_gradient(lib):
+    z = torch.tensor([1.0, 3.0])
+    assert lib.SquaredError().value_and_grad([0, 1], z, out=z)[1] is z
+    assert z.tolist() == [1, 2]
+    with pytest.raises(ValueError, match="requires grad"):
+        lib.SquaredError().value_and_grad([0, 0], z, out=z.requires_grad_())
+
+
+@each_class
+def test_results_share_no_memory(lib, row):
+    y, z = row.draw(5)
+    reduction = "mean" if row.name == "RootMeanSquaredError" else "none"
+    arrays = [y, z, *row.build(lib).value_grad_hess(y, z, reduction=reduction)]
+    assert not any(np.shares_memory(a, b) for a, b in itertools.combinations(arrays, 2))

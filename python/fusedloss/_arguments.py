@@ -1,12 +1,12 @@
 """The checks of shapes, reductions and output buffers that come before any arithmetic."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fusedloss._definitions.base import Array, Loss
 from fusedloss._definitions.multiclass import Multiclass
-from fusedloss._inputs import Input, as_input
+from fusedloss._inputs import Input, as_array, as_input, is_tensor
 
 Shape = tuple[int, ...]
 
@@ -140,10 +140,13 @@ def check_outputs(
     return tuple(outputs)
 
 
-def _check_output(name: str, given: object, shape: Shape) -> Array:
-    if not isinstance(given, np.ndarray):
-        raise TypeError(f"{name} must be a NumPy array, not {type(given).__name__}")
-    array = np.asarray(given)
+def _check_output(name: str, given: Any, shape: Shape) -> Array:
+    if is_tensor(given):
+        if given.requires_grad or given.is_neg():
+            raise ValueError(f"{name} is a tensor that requires grad or is a negated view")
+    elif not isinstance(given, np.ndarray):
+        raise TypeError(f"{name} must be a NumPy array or a tensor, not {type(given).__name__}")
+    array = as_array(name, given)
     if array.dtype.char not in "fd":
         raise TypeError(f"{name} must be float32 or float64, not {array.dtype}")
     if array.shape != shape and not is_same_column(array.shape, shape):

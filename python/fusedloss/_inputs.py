@@ -59,10 +59,15 @@ def place(name: str, shape: tuple[int, ...], flat_index: int) -> str:
     return f"{name}[{index}]" if index else name
 
 
+def is_tensor(given: object) -> bool:
+    torch = sys.modules.get("torch")
+    return torch is not None and isinstance(given, torch.Tensor)
+
+
 def as_array(name: str, given: Any) -> Array:
     """`given` as an ndarray of any type."""
-    torch = sys.modules.get("torch")
-    if torch and isinstance(given, torch.Tensor):
+    if is_tensor(given):
+        torch = sys.modules["torch"]
         if given.device.type != "cpu":
             raise TypeError(f"{name} must be on the CPU, not on {given.device}")
         if given.dtype == torch.bfloat16:

@@ -84,7 +84,8 @@ def deliver(results: list[Any], call: Arguments, has_labels: bool, reduction: st
                 call.outputs[i - first_output][...] = result
                 results[i] = given[i - first_output]
             else:
-                results[i] = np.asarray(result, dtype=dtypes[i])
+                # A formula may give one array as both value and Hessian.
+                results[i] = (np.array if i == 2 else np.asarray)(result, dtype=dtypes[i])
     if reduction != "none":
         results[0] = float(results[0])
     return results[0] if len(results) == 1 else tuple(results)
