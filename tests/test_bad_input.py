@@ -192,5 +192,7 @@ def test_bad_parameters(name, parameter, values):
         for value in [*values, np.nan]:
             with raises(f"{parameter} must be"):
                 getattr(lib, name)(**{parameter: value})
+        with raises(f"{parameter} is too large"):
+            getattr(lib, name)(**{parameter: 10**400})
         with raises(f"{parameter} must be a real number", TypeError):
             getattr(lib, name)(**{parameter: "1"})

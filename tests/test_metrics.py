@@ -32,6 +32,7 @@ def assert_same(name, *arguments, **options):
 
 
 def test_scikit_learns_own_tests_pass_with_our_functions(tmp_path):
+    pytest.importorskip("sklearn", minversion="1.9")
     modules = [
         f"sklearn.metrics.tests.test_{area}" for area in ("regression", "classification", "common")
     ]
@@ -65,6 +66,7 @@ def test_scikit_learns_own_tests_pass_with_our_functions(tmp_path):
 
 @pytest.mark.parametrize("name", metrics.__all__)
 def test_signatures(name):
+    pytest.importorskip("sklearn", minversion="1.9")
     ours, theirs = (
         inspect.signature(getattr(module, name)).parameters.values()
         for module in (metrics, sklearn.metrics)

@@ -14,7 +14,7 @@ def _snake_case(name: str) -> str:
 CLASSES: dict[str, type[Loss]] = {
     _snake_case(name): member
     for name, member in vars(losses).items()
-    if inspect.isclass(member) and issubclass(member, Loss) and member.__module__ == losses.__name__
+    if getattr(member, "__module__", None) == losses.__name__
 }
 ALIASES = {"mse": "squared_error", "rmse": "root_mean_squared_error", "mae": "absolute_error"}
 

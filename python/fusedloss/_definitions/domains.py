@@ -20,7 +20,10 @@ class Domain(NamedTuple):
         """`value` as a float, if it is a number in this domain."""
         if isinstance(value, bool) or not isinstance(value, numbers.Real):
             raise TypeError(f"{name} must be a real number, not {value!r}")
-        number = float(value)
+        try:
+            number = float(value)
+        except OverflowError:
+            raise ValueError(f"{name} is too large for float64") from None
         if not self.lowest <= number <= self.highest:
             raise ValueError(f"{name} must be {self.description}, not {value}")
         return number
