@@ -8,7 +8,6 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from fusedloss import reference
-from fusedloss._definitions import domains
 from fusedloss._definitions.base import Array, Loss
 from fusedloss._definitions.pointwise import Pointwise
 from fusedloss._names import get_loss
@@ -30,7 +29,7 @@ def _data(loss: Loss, size: int, dtype: str) -> tuple[Array, Array]:
             z = np.exp(z) / np.exp(z).sum(axis=1, keepdims=True)
         return rng.integers(classes, size=len(z)), z.astype(dtype)
     z = rng.normal(size=size)
-    if loss._targets in (domains.HARD_LABELS, domains.SOFT_LABELS):
+    if loss._has_labels:
         y = (z + rng.logistic(size=size) > 0).astype(float)
     else:
         y = rng.gamma(2, np.exp(z) / 2)

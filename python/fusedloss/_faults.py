@@ -127,7 +127,7 @@ def check_pointwise(loss: Pointwise, call: Arguments, prediction: Found | None =
     """
     check_weights(call)
     search = Search.of_call(call)
-    if loss._targets in (domains.HARD_LABELS, domains.SOFT_LABELS):
+    if loss._has_labels:
         _check_labels(search, call.y, loss._targets)
     else:
         search.check(call.y, loss._targets)

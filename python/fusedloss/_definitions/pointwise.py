@@ -9,6 +9,10 @@ class Pointwise(Loss):
     _targets: Domain = domains.FINITE
     _predictions: Domain = domains.NUMBER
 
+    @property
+    def _has_labels(self) -> bool:
+        return self._targets in (domains.HARD_LABELS, domains.SOFT_LABELS)
+
 
 class SquaredError(Pointwise):
     """r^2 for the residual r = y_pred - y_true. Its mean is the MSE."""

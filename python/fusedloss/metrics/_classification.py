@@ -62,12 +62,12 @@ def _classes_of_columns(y: Input, z: Input, declared: list[Any] | None) -> list[
             f"{advice if len(classes) < needed else ''}"
         )
     if declared is not None and z.values.ndim == 1:
-        _check_subset(y, _labels.find_classes(y, 2), declared)
+        _check_subset(y, declared)
     return classes
 
 
-def _check_subset(y: Input, found: list[Any], declared: list[Any]) -> None:
-    if not set(found) <= set(declared):
+def _check_subset(y: Input, declared: list[Any]) -> None:
+    if not set(_labels.find_classes(y, 2)) <= set(declared):
         index = next(i for i, label in enumerate(y.values) if label not in declared)
         raise _labels.item_error(y, index, f"one of the labels, {show(declared)}")
 
@@ -109,7 +109,7 @@ def _indicators(y: Input, z: Input, declared: list[Any] | None) -> Input:
             "differ in their number of classes"
         )
     if found := Search().first(y, lambda x: (x != 0) & (x != 1)):
-        raise bad_value(y, found, "0 or 1, in a table of class indicators")
+        raise bad_value(y, found, _labels.AN_INDICATOR)
     if z.values.ndim > 1:
         return y
     if (y.values[:, 0] == y.values[:, 1]).any():
@@ -221,7 +221,8 @@ def hinge_loss(
         ).total()
     classes = declared or _labels.find_classes(y, 2)
     if classes in ([-1], [0], [1]):
-        _check_subset(y, _labels.find_classes(y, 2), classes)
+        if declared:
+            _check_subset(y, declared)
         classes = _sides(y, 1, classes)
     elif declared or len(classes) != 2:
         classes = _classes_of_columns(y, z, declared)

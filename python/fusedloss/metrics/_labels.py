@@ -13,6 +13,7 @@ from fusedloss.metrics._tables import WrongTypeError, as_table
 
 CHUNK = 1 << 15
 A_LABEL = "a class label: a whole number or a string"
+AN_INDICATOR = "0 or 1, in a table of class indicators"
 _GLANCE = 64
 _MOST_CLASSES_TO_COMPARE = 8
 

@@ -33,9 +33,7 @@ class _Column:
             found = {self._first} if rows.start else set()
             _labels.add_distinct(found, chunk, self.source, rows.start * chunk[0:1].size)
         if chunk.ndim > 1:
-            self._check(
-                (chunk == 0) | (chunk == 1), chunk, rows, "0 or 1, in a table of class indicators"
-            )
+            self._check((chunk == 0) | (chunk == 1), chunk, rows, _labels.AN_INDICATOR)
         elif chunk.dtype.kind == "f":
             with np.errstate(invalid="ignore"):
                 self._check(

@@ -9,7 +9,6 @@ import numpy as np
 
 from fusedloss import _faults, _row_faults
 from fusedloss._arguments import Arguments, multiclass_arguments, pointwise_arguments
-from fusedloss._definitions import domains
 from fusedloss._definitions.base import Array
 from fusedloss._definitions.multiclass import Multiclass
 from fusedloss._definitions.pointwise import Pointwise
@@ -128,8 +127,7 @@ class PointwiseReference(Pointwise):
             return self._reduce(arrays, None if weight is None else weight.astype(dtype), reduction)
 
         results = in_enough_range(compute, self._needs_long_double or bool(np.isinf(z).any()))
-        has_labels = self._targets in (domains.HARD_LABELS, domains.SOFT_LABELS)
-        return deliver(results, call, has_labels, reduction, out)
+        return deliver(results, call, self._has_labels, reduction, out)
 
 
 class MulticlassReference(Multiclass):
