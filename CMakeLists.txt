@@ -56,12 +56,19 @@ endif()
 
 pybind11_add_module(_core
   csrc/bindings/call.cpp
+  csrc/bindings/evaluation.cpp
+  csrc/bindings/factorize.cpp
   csrc/bindings/module.cpp
   csrc/bindings/multiclass.cpp
   csrc/bindings/pointwise.cpp
   csrc/bindings/runtime.cpp
+  csrc/bindings/views.cpp
   csrc/kernels/formula_table.cpp
   csrc/kernels/row_formula_table.cpp
+  csrc/evaluation/row_losses.cpp
+  csrc/evaluation/evaluation.cpp
+  csrc/evaluation/factorize.cpp
+  csrc/evaluation/votes.cpp
   csrc/ops/matrix.cpp
   csrc/ops/multiclass.cpp
   csrc/ops/operand.cpp
@@ -80,8 +87,8 @@ set_property(SOURCE csrc/bindings/runtime.cpp PROPERTY COMPILE_DEFINITIONS
 # that several share, the linker keeps the copy that every CPU can run.
 foreach(isa baseline ${isas})
   string(TOUPPER ${isa} ISA)
-  add_library(kernels_${isa} STATIC csrc/kernels/convert.cpp csrc/kernels/pointwise.cpp
-              csrc/kernels/rows.cpp csrc/kernels/transpose.cpp)
+  add_library(kernels_${isa} STATIC csrc/kernels/convert.cpp csrc/kernels/moments.cpp
+              csrc/kernels/pointwise.cpp csrc/kernels/rows.cpp csrc/kernels/transpose.cpp)
   target_link_libraries(kernels_${isa} PRIVATE settings xsimd)
   target_compile_definitions(kernels_${isa} PRIVATE FL_TARGET=${isa} FL_TARGET_${ISA})
   # Scheduling before register allocation saves GCC spills: about 8% on AVX2.

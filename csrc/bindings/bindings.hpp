@@ -11,5 +11,7 @@ void register_runtime(py::module_& module);
 void register_calls(py::module_& module);
 void register_pointwise(py::module_& module);
 void register_multiclass(py::module_& module);
+void register_evaluation(py::module_& module);
+void register_factorize(py::module_& module);
 
 }  // namespace fusedloss

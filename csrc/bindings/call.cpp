@@ -6,48 +6,8 @@
 namespace fusedloss {
 namespace {
 
-// Both live as long as the process.
-py::handle ndarray_type, invalid_input_type;
-
-// Python passes bfloat16 as a record of two bytes, which no user's array may be taken for.
-Dtype dtype_of(const py::dtype& dtype, bool is_checked) {
-  const auto size = dtype.itemsize();
-  const int width = size == 1 ? 0 : size == 2 ? 1 : size == 4 ? 2 : 3;
-  switch (dtype.char_()) {
-    case '?':
-      return kBool;
-    case 'e':
-      return kFloat16;
-    case 'f':
-      return kFloat32;
-    case 'd':
-      return kFloat64;
-    case 'g':
-      return kLongDouble;
-  }
-  if (dtype.kind() == 'i') return Dtype(kInt8 + width);
-  if (dtype.kind() == 'u') return Dtype(kUint8 + width);
-  return is_checked && dtype.kind() == 'V' && size == 2 ? kBfloat16 : kDtypeCount;
-}
-
-bool take_view(py::handle object, bool is_checked, View& view) {
-  if (!py::type::handle_of(object).is(ndarray_type)) return false;
-  const auto array = py::reinterpret_borrow<py::array>(object);
-  const py::dtype dtype = array.dtype();
-  constexpr int kFirstUserType = 256;
-  if (dtype.num() >= kFirstUserType) return false;
-  view = {static_cast<char*>(const_cast<void*>(array.data())),
-          dtype_of(dtype, is_checked),
-          dtype.byteorder() == (PY_LITTLE_ENDIAN ? '>' : '<'),
-          int(array.ndim()),
-          array.shape(),
-          array.strides()};
-  return view.dtype != kDtypeCount;
-}
-
-bool take_mask(py::handle mask, MaskedView& view) {
-  return mask.is_none() || (take_view(mask, true, view.mask) && view.mask.dtype == kBool);
-}
+// It lives as long as the process.
+py::handle invalid_input_type;
 
 std::pair<const char*, const char*> bounds(const View& view) {
   const char *low = view.data, *high = view.data + kItemSize[view.dtype];
@@ -90,10 +50,6 @@ py::object new_array(const View& like, const Traversal& traversal, bool single) 
 
 }  // namespace
 
-bool is_leading_part(const View& part, const View& whole) {
-  return part.rank <= whole.rank && std::equal(part.shape, part.shape + part.rank, whole.shape);
-}
-
 bool Call::take(PyObject* const* arguments) {
   const long order = PyLong_AsLong(arguments[0]);
   if (order == -1 && PyErr_Occurred()) throw py::error_already_set();
@@ -135,12 +91,12 @@ bool Call::take_output(int slot, py::handle given, bool is_checked) {
          !may_overlap(view, arrays.weight.values) && (slot < 2 || !may_overlap(view, arrays.grad));
 }
 
-bool Call::fits(const View& losses) const {
+bool Call::fits(const View& losses, const View& targets) const {
   const auto is_absent_or_like = [](const View& view, const View& model) {
     return !view || has_same_shape(view, model);
   };
   return is_leading_part(arrays.weight.values, losses) &&
-         is_absent_or_like(arrays.values, losses) && is_absent_or_like(arrays.y.mask, losses) &&
+         is_absent_or_like(arrays.values, losses) && is_absent_or_like(arrays.y.mask, targets) &&
          is_absent_or_like(arrays.z.mask, arrays.z.values) &&
          is_absent_or_like(arrays.weight.mask, arrays.weight.values);
 }
@@ -155,12 +111,13 @@ void Call::allocate(const Traversal& predictions, const Traversal& losses, bool 
   }
 }
 
+void raise_fault(const Fault& fault) {
+  py::set_error(invalid_input_type, py::make_tuple(fault.prediction_index, fault.prediction));
+  throw py::error_already_set();
+}
+
 py::object Call::results(const Outcome& outcome) {
-  if (outcome.fault.found) {
-    py::set_error(invalid_input_type,
-                  py::make_tuple(outcome.fault.prediction_index, outcome.fault.prediction));
-    throw py::error_already_set();
-  }
+  if (outcome.fault.found) raise_fault(outcome.fault);
   if (reduction != Reduction::kNone) outputs_[0] = py::float_(outcome.value);
   if (order_ == 0) return outputs_[0];
   if (order_ == 1) return py::make_tuple(outputs_[0], outputs_[1]);
@@ -168,7 +125,6 @@ py::object Call::results(const Outcome& outcome) {
 }
 
 void register_calls(py::module_& module) {
-  ndarray_type = py::object(py::module_::import("numpy").attr("ndarray")).release();
   invalid_input_type = py::exception<Fault>(module, "InvalidInput", PyExc_ValueError).release();
 }
 

@@ -8,15 +8,10 @@
 #include <pybind11/numpy.h>
 
 #include "bindings/bindings.hpp"
-#include "ops/call_terms.hpp"
+#include "bindings/views.hpp"
+#include "ops/any_loss.hpp"
 
 namespace fusedloss {
-
-bool is_leading_part(const View& part, const View& whole);
-
-inline bool has_same_shape(const View& a, const View& b) {
-  return a.rank == b.rank && is_leading_part(a, b);
-}
 
 class Call {
  public:
@@ -27,8 +22,8 @@ class Call {
   static constexpr Py_ssize_t kArgumentCount = 7;
   bool take(PyObject* const* arguments);
 
-  // Whether the weights, masks and array of values suit losses of this shape.
-  bool fits(const View& losses) const;
+  // Whether the weights, masks and array of values suit losses and targets of these shapes.
+  bool fits(const View& losses, const View& targets) const;
 
   // Makes the outputs that the caller did not give. `losses` is the traversal of the loss array.
   void allocate(const Traversal& predictions, const Traversal& losses, bool single);
@@ -57,6 +52,14 @@ class Call {
   py::object outputs_[3];  // values, gradient, Hessian
 };
 
+// The loss of a function that `make_kernel` made. It lives as long as that function.
+inline const AnyLoss& loss_of(py::handle kernel) {
+  return *kernel.attr("__self__").cast<py::capsule>().get_pointer<const AnyLoss>();
+}
+
+// Raises InvalidInput, with the index and value of the bad prediction.
+[[noreturn]] void raise_fault(const Fault& fault);
+
 // A Python function of a Call's arguments, which owns `loss`. It is a bare CPython function because
 // pybind11's dispatcher would add a fifth to the time of a call on 1,000 elements.
 template <class Loss, py::object (*evaluate)(const Loss&, Call&)>
@@ -67,7 +70,9 @@ py::object make_kernel(Loss loss) {
       if (count != Call::kArgumentCount) throw py::type_error("a kernel takes 7 arguments");
       Call call;
       if (!call.take(arguments)) Py_RETURN_NONE;
-      return evaluate(*static_cast<const Loss*>(PyCapsule_GetPointer(self, nullptr)), call)
+      return evaluate(
+                 std::get<Loss>(*static_cast<const AnyLoss*>(PyCapsule_GetPointer(self, nullptr))),
+                 call)
           .release()
           .ptr();
     } catch (const std::exception&) {
@@ -78,8 +83,8 @@ py::object make_kernel(Loss loss) {
   static PyMethodDef method{"kernel",
                             reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(call_loss)),
                             METH_FASTCALL, nullptr};
-  const py::capsule owner(new Loss(std::move(loss)),
-                          [](void* owned) { delete static_cast<Loss*>(owned); });
+  const py::capsule owner(new AnyLoss(std::in_place_type<Loss>, std::move(loss)),
+                          [](void* owned) { delete static_cast<AnyLoss*>(owned); });
   PyObject* kernel = PyCFunction_New(&method, owner.ptr());
   if (!kernel) throw py::error_already_set();
   return py::reinterpret_steal<py::object>(kernel);

@@ -6,4 +6,6 @@ PYBIND11_MODULE(_core, module) {
   fusedloss::register_calls(module);
   fusedloss::register_pointwise(module);
   fusedloss::register_multiclass(module);
+  fusedloss::register_evaluation(module);
+  fusedloss::register_factorize(module);
 }

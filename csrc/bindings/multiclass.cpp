@@ -18,7 +18,8 @@ template <bool ReportsSumGap> py::object evaluate(const MulticlassLoss& loss, Ca
   const bool ignores_a_class =
       loss.ignored_label && Interval{0, classes - 1.0}.holds(*loss.ignored_label);
   if (classes == 0 || !(has_same_shape(y, losses) || (has_same_shape(y, z) && !ignores_a_class)) ||
-      !call.fits(losses) || !(loss.class_weights.empty() || loss.class_weights.size() == classes)) {
+      !call.fits(losses, losses) ||
+      !(loss.class_weights.empty() || loss.class_weights.size() == classes)) {
     return py::none();
   }
   const Traversal rows(losses);

@@ -1,5 +1,7 @@
 #include "ops/pointwise.hpp"
 
+#include <pybind11/stl.h>
+
 #include <string>
 #include <utility>
 
@@ -11,7 +13,10 @@ namespace {
 py::object evaluate(const PointwiseLoss& loss, Call& call) {
   const Arrays& arrays = call.arrays;
   const View& z = arrays.z.values;
-  if (!has_same_shape(arrays.y.values, z) || !call.fits(z) ||
+  const std::int64_t levels = loss.formula.levels.count();
+  if (levels && (z.rank == 0 || z.shape[z.rank - 1] != levels)) return py::none();
+  const View targets = z.leading(z.rank - (levels > 0));
+  if (!has_same_shape(arrays.y.values, targets) || !call.fits(z, targets) ||
       (loss.is_root_of_mean && call.reduction != Reduction::kMean)) {
     return py::none();
   }
@@ -22,11 +27,13 @@ py::object evaluate(const PointwiseLoss& loss, Call& call) {
 
 using Two = std::pair<double, double>;
 
-py::object pointwise_kernel(const std::string& name, Two parameters, Two targets, Two predictions) {
+py::object pointwise_kernel(const std::string& name, Two parameters, Two targets, Two predictions,
+                            const std::vector<double>& levels) {
   return make_kernel<PointwiseLoss, evaluate>({name,
                                                {parameters.first, parameters.second},
                                                {targets.first, targets.second},
-                                               {predictions.first, predictions.second}});
+                                               {predictions.first, predictions.second},
+                                               levels});
 }
 
 }  // namespace

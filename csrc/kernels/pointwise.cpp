@@ -36,7 +36,13 @@ BlockSum run_packs(const Block<T>& given) {
       z = select(left_out, V(1.0), z);
     }
     labels.note(y);
-    Terms<V> terms = formula(y, z);
+    Terms<V> terms = [&]() FL_INLINE_LAMBDA {
+      if constexpr (Loss<V>::has_levels) {
+        return Loss<V>(V::load(block.level + i))(y, z);
+      } else {
+        return formula(y, z);
+      }
+    }();
     if constexpr (Loss<V>::steep && Order > 0) {
       terms.value = trust_if_finite(Order == 1 ? terms.grad : terms.grad + terms.hess, terms.value);
     }
@@ -62,19 +68,20 @@ template <class T> BlockSum run_with_tail(Kernel<T> packs, const Block<T>& block
   const std::size_t rest = block.count % V::size, whole = block.count - rest;
   if (rest == 0) return packs(block);
 
-  alignas(64) T y[V::size], z[V::size], weight[V::size];
+  alignas(64) T y[V::size], z[V::size], weight[V::size], level[V::size];
   alignas(64) T values[V::size], grad[V::size], hess[V::size];
   const std::size_t bytes = rest * sizeof(T);
-  for (T* input : {y, z, weight}) V(0.0).store(input);
+  for (T* input : {y, z, weight, level}) V(0.0).store(input);
   std::memcpy(y, block.y + whole, bytes);
   std::memcpy(z, block.z + whole, bytes);
+  if (block.level) std::memcpy(level, block.level + whole, bytes);
   for (std::size_t i = 0; i < rest; ++i) weight[i] = block.weight ? block.weight[whole + i] : 1;
 
   Block<T> part = block;
   part.count = whole;
   const BlockSum head = packs(part);
   const BlockSum tail = packs({y, z, weight, values, grad, hess, V::size, block.parameters,
-                               block.weight_scale, block.factor});
+                               block.weight_scale, block.factor, level});
   if (block.values) std::memcpy(block.values + whole, values, bytes);
   if (block.grad) std::memcpy(block.grad + whole, grad, bytes);
   if (block.hess) std::memcpy(block.hess + whole, hess, bytes);

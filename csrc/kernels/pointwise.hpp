@@ -16,8 +16,10 @@ template <class T> struct Block {
   const T *y, *z, *weight;
   T *values, *grad, *hess;
   std::size_t count;
-  Parameters parameters;
-  double weight_scale, factor;
+  Parameters parameters = {};
+  double weight_scale = 1, factor = 1;
+  // The parameter of each element, for a formula that has levels.
+  const T* level = nullptr;
   // If y was converted, the memory that the next block will be converted from.
   const void* next_y = nullptr;
 };

@@ -18,6 +18,7 @@
   X(PseudoHuber)               \
   X(LogCosh)                   \
   X(Quantile)                  \
+  X(SeveralQuantiles)          \
   X(Expectile)                 \
   X(EpsilonInsensitive)        \
   X(SquaredEpsilonInsensitive) \

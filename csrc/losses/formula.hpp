@@ -32,6 +32,8 @@ struct Formula {
   static constexpr bool steep = false;
   // The result is the root of the mean of the values, and has no other reduction.
   static constexpr bool is_root_of_mean = false;
+  // Each element has its own parameter, and the formula can be built from a V of them.
+  static constexpr bool has_levels = false;
 
   // The derivatives of a total in which this element has the given share.
   template <class V> static FL_INLINE Terms<V> with_share(const Terms<V>& terms, const V& share) {

@@ -78,6 +78,17 @@ template <class V> struct Quantile : ResidualLoss<Quantile<V>> {
   }
 };
 
+// The level is q up to a half and q - 1 above, so rounding it keeps the digits of both slopes.
+template <class V> struct SeveralQuantiles : Quantile<V> {
+  static constexpr bool has_levels = true;
+
+  FL_INLINE explicit SeveralQuantiles(Parameters p) : SeveralQuantiles(V(p.first)) {}
+  FL_INLINE explicit SeveralQuantiles(const V& level) : Quantile<V>({}) {
+    this->slope_below = keep(level < 0.0, V(-1.0)) - level;
+    this->slope_above = keep(level > 0.0, V(1.0)) - level;
+  }
+};
+
 template <class V> struct Expectile : ResidualLoss<Expectile<V>> {
   V weight_below, weight_above;
 

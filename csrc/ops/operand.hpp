@@ -20,10 +20,14 @@ class Operand {
   }
 
   explicit operator bool() const { return data_ != nullptr; }
+  std::int64_t item_size() const { return kItemSize[dtype_]; }
 
   // The elements from `begin` on, if they already lie in memory as an array of T; else null.
   template <class T> T* direct(std::int64_t begin) const {
-    return is_plain_ && dtype_ == kDtypeOf<T> ? reinterpret_cast<T*>(data_) + begin : nullptr;
+    return direct_as<T>(kDtypeOf<T>, begin);
+  }
+  template <class T> T* direct_as(Dtype dtype, std::int64_t begin) const {
+    return is_plain_ && dtype_ == dtype ? reinterpret_cast<T*>(data_) + begin : nullptr;
   }
 
   // The same for `count` elements, whatever lies between them and the others.

@@ -1,19 +1,10 @@
 // One pass of a pointwise formula over whole arrays.
 #pragma once
 
-#include "kernels/formula_table.hpp"
-#include "ops/call_terms.hpp"
 #include "ops/operand.hpp"
+#include "ops/step.hpp"
 
 namespace fusedloss {
-
-struct BoundFormula {
-  const FormulaEntry* entry;
-  Parameters parameters = {};
-  Interval targets = {}, predictions = {};
-  // The largest binary exponent, up or down, of the numbers that the formula is built from.
-  std::int64_t parameter_exponent = 0;
-};
 
 enum class Sums { kLoss, kWeight, kBoth };
 
@@ -28,15 +19,13 @@ class Pass {
   Tally weigh() const;
 
  private:
-  struct Step;
-
   template <class T>
-  Tally run_chunk(const Step* loss, const Step* weight, std::int64_t begin, std::int64_t end) const;
+  Tally run_chunk(const Step* loss, const Step* weight, bool write, std::int64_t begin,
+                  std::int64_t end) const;
+  // Without `z`, the step sums the weights alone.
   template <class T>
-  bool run_block(const Step& step, Block<T> block, Total& total, Tally& tally) const;
-  template <class T>
-  void rescue(const Step& step, const T* z, std::int64_t begin, std::int64_t count, Total& total,
-              Tally& tally) const;
+  void rescue(const Step& step, const T* z, bool write, std::int64_t begin, std::int64_t count,
+              Total& total, Tally& tally) const;
 
   const Target& target_;
   const Traversal& traversal_;

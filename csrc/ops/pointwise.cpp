@@ -52,10 +52,17 @@ Mean take_mean(const BoundFormula& formula, const Pass& pass, const Arrays& arra
 }  // namespace
 
 PointwiseLoss::PointwiseLoss(std::string_view name, Parameters parameters, Interval targets,
-                             Interval predictions)
-    : formula{&find_formula(name), parameters, targets, predictions,
-              std::max(size_of_exponent(parameters.first), size_of_exponent(parameters.second))},
-      is_root_of_mean(formula.entry->is_root_of_mean) {}
+                             Interval predictions, const std::vector<double>& levels)
+    : formula{&find_formula(name),
+              parameters,
+              targets,
+              predictions,
+              std::max(size_of_exponent(parameters.first), size_of_exponent(parameters.second)),
+              Levels(levels)},
+      is_root_of_mean(formula.entry->is_root_of_mean) {
+  for (const double level : levels)
+    formula.parameter_exponent = std::max(formula.parameter_exponent, size_of_exponent(level));
+}
 
 bool PointwiseLoss::is_single(Dtype y, Dtype z) const {
   return has_single_arithmetic(y, z, formula.entry->labels != Labels::kNone);

@@ -10,7 +10,7 @@ struct PointwiseLoss {
   bool is_root_of_mean;
 
   PointwiseLoss(std::string_view name, Parameters parameters, Interval targets,
-                Interval predictions);
+                Interval predictions, const std::vector<double>& levels);
 
   // Whether the arithmetic is float32.
   bool is_single(Dtype y, Dtype z) const;

@@ -33,6 +33,9 @@ class Total {
     if (other.has_extreme_) add(other.extreme_.rounded());
   }
 
+  // The sum in float64, or NaN if there are extreme terms.
+  double ordinary() const { return has_extreme_ ? NAN : ordinary_.rounded(); }
+
   Unbounded value() const {
     return has_extreme_ ? ordinary_.rounded() + extreme_.rounded() : Unbounded(ordinary_.rounded());
   }

@@ -11,7 +11,9 @@
   extern const PointwiseKernels pointwise_kernels[];                                         \
   extern const Transposers transposers;                                                      \
   extern const MulticlassKernels multiclass_kernels[];                                       \
-  const Target target{#isa, converters, transposers, pointwise_kernels, multiclass_kernels}; \
+  extern const MomentKernels moment_kernels;                                                 \
+  const Target target{                                                                       \
+      #isa, converters, transposers, pointwise_kernels, multiclass_kernels, moment_kernels}; \
   }
 
 namespace fusedloss {

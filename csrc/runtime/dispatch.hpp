@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "kernels/dtype.hpp"
+#include "kernels/moments.hpp"
 #include "kernels/pointwise.hpp"
 #include "kernels/rows.hpp"
 
@@ -16,6 +17,7 @@ struct Target {
   const Transposers& transposers;
   const PointwiseKernels* pointwise;
   const MulticlassKernels* multiclass;
+  const MomentKernels& moments;
 };
 
 // Fastest first.

@@ -93,6 +93,13 @@ FL_INLINE void prefetch([[maybe_unused]] std::uintptr_t address) {
 #endif
 }
 
+// Only as far as the second cache, which can wait for more lines at once.
+FL_INLINE void prefetch_far([[maybe_unused]] std::uintptr_t address) {
+#if defined(__GNUC__)
+  __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);
+#endif
+}
+
 // x where the mask is set, else 0. Without mask registers, logic is cheaper than a blend.
 template <class T> FL_INLINE Register<T> keep_lanes(RegisterMask<T> mask, Register<T> x) {
 #if defined(FL_TARGET_AVX2)

@@ -4,6 +4,7 @@ from fusedloss import metrics, reference
 from fusedloss._definitions.base import Loss
 from fusedloss._names import get_loss
 from fusedloss._runtime import __version__, get_num_threads, info, set_num_threads
+from fusedloss.evaluation import BiasVariance, Comparison, Report, bias_variance, compare, evaluate
 from fusedloss.losses import (
     AbsoluteError,
     AbsolutePercentageError,
@@ -38,8 +39,10 @@ from fusedloss.losses import (
 __all__ = [
     "AbsoluteError",
     "AbsolutePercentageError",
+    "BiasVariance",
     "BinaryCrossEntropy",
     "CategoricalCrossEntropy",
+    "Comparison",
     "EpsilonInsensitive",
     "Expectile",
     "Exponential",
@@ -56,6 +59,7 @@ __all__ = [
     "PoissonLogLink",
     "PseudoHuber",
     "Quantile",
+    "Report",
     "RootMeanSquaredError",
     "SoftmaxCrossEntropy",
     "SquaredEpsilonInsensitive",
@@ -66,6 +70,9 @@ __all__ = [
     "TweedieLogLink",
     "ZeroOne",
     "__version__",
+    "bias_variance",
+    "compare",
+    "evaluate",
     "get_loss",
     "get_num_threads",
     "info",

@@ -6,6 +6,7 @@ import numpy as np
 
 from fusedloss._definitions.base import Array, Loss
 from fusedloss._definitions.multiclass import Multiclass
+from fusedloss._definitions.pointwise import Pointwise
 from fusedloss._inputs import Input, as_array, as_input, is_tensor
 
 Shape = tuple[int, ...]
@@ -19,15 +20,20 @@ class Arguments(NamedTuple):
     weight: Input | None
     loss_shape: Shape
     outputs: tuple[Array, ...]
+    has_levels: bool = False
 
     @property
     def has_distributions(self) -> bool:
         return self.y.shape == self.z.shape != self.loss_shape
 
     def targets(self) -> Input:
-        """The targets shaped like the losses or the scores, with a mask shaped like the losses."""
+        """The targets shaped like the losses or the scores, with a mask shaped like the losses.
+
+        Several levels share a target, so both then lack the last axis.
+        """
         if not self.has_distributions:
-            return self.y.viewed(lambda array: array.reshape(self.loss_shape))
+            shape = self.loss_shape[:-1] if self.has_levels else self.loss_shape
+            return self.y.viewed(lambda array: array.reshape(shape))
         return (
             self.y
             if self.y.mask is None
@@ -61,7 +67,7 @@ def check_weight(sample_weight: object, loss_shape: Shape) -> Input | None:
 
 
 def pointwise_arguments(
-    loss: Loss,
+    loss: Pointwise,
     order: int,
     y_true: object,
     y_pred: object,
@@ -71,11 +77,18 @@ def pointwise_arguments(
 ) -> Arguments:
     check_reduction(loss, reduction)
     y, z = as_input("y_true", y_true), as_input("y_pred", y_pred)
-    if y.shape != z.shape and not is_same_column(y.shape, z.shape):
-        raise ValueError(f"y_true has shape {y.shape} but y_pred has shape {z.shape}")
+    levels = len(loss._levels)
+    if levels and z.shape[-1:] != (levels,):
+        raise ValueError(
+            f"{z.name} has shape {z.shape}, but needs a column for each of {levels} levels"
+        )
+    targets = z.shape[:-1] if levels else z.shape
+    if y.shape != targets and not is_same_column(y.shape, targets):
+        hint = ": its columns share one target for each row" if levels else ""
+        raise ValueError(f"{y.name} has shape {y.shape} but {z.name} has shape {z.shape}{hint}")
     weight = check_weight(sample_weight, z.shape)
     outputs = check_outputs(order, reduction, out, z.shape, z, [y, weight])
-    return Arguments(y, z, weight, z.shape, outputs)
+    return Arguments(y, z, weight, z.shape, outputs, levels > 0)
 
 
 def multiclass_arguments(
@@ -91,17 +104,17 @@ def multiclass_arguments(
     y, z = as_input("y_true", y_true), as_input("y_pred", y_pred)
     if not z.shape or z.shape[-1] == 0:
         raise ValueError(
-            f"y_pred has shape {z.shape}, but needs a last axis with at least one class"
+            f"{z.name} has shape {z.shape}, but needs a last axis with at least one class"
         )
     rows, classes = z.shape[:-1], z.shape[-1]
     if y.shape not in (rows, z.shape) and not is_same_column(y.shape, rows):
         raise ValueError(
-            f"y_true has shape {y.shape} but y_pred has shape {z.shape}: "
+            f"{y.name} has shape {y.shape} but {z.name} has shape {z.shape}: "
             f"class indices need shape {rows}, and distributions {z.shape}"
         )
     if loss.class_weight is not None and len(loss.class_weight) != classes:
         raise ValueError(
-            f"class_weight has {len(loss.class_weight)} entries but y_pred has {classes} classes"
+            f"class_weight has {len(loss.class_weight)} entries but {z.name} has {classes} classes"
         )
     if y.shape == z.shape and loss.ignore_index is not None and 0 <= loss.ignore_index < classes:
         raise ValueError(

@@ -35,6 +35,8 @@ def _data(loss: Loss, size: int, dtype: str) -> tuple[Array, Array]:
         y = rng.gamma(2, np.exp(z) / 2)
     if loss._takes != "raw scores":
         z = np.exp(z) if loss._takes == "means" else 1 / (1 + np.exp(-z))
+    if levels := len(loss._levels):
+        y, z = y[::levels], np.resize(z, (len(y[::levels]), levels))
     return y.astype(dtype), z.astype(dtype)
 
 

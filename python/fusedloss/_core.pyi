@@ -1,6 +1,9 @@
 from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
+from fusedloss._definitions.base import Array
+from fusedloss._inputs import Input
+
 version: str
 compiler: str
 has_openmp: bool
@@ -15,6 +18,7 @@ def pointwise_kernel(
     parameters: tuple[float, float],
     targets: tuple[float, float],
     predictions: tuple[float, float],
+    levels: Sequence[float],
     /,
 ) -> Kernel: ...
 def multiclass_kernel(
@@ -25,6 +29,23 @@ def multiclass_kernel(
     reports_sum_gap: bool,
     /,
 ) -> Kernel: ...
+
+# See csrc/bindings/evaluation.cpp and factorize.cpp.
+Measure: TypeAlias = list[tuple[int, Kernel, float]]
+
+def evaluate(
+    y: Input,
+    weight: Input | None,
+    predictions: list[Input],
+    cohorts: list[tuple[Kernel | None, list[Measure]]],
+    baseline: Measure,
+    keys: Sequence[tuple[Any, ...]],
+    omits_missing: bool,
+    /,
+) -> list[Array] | None: ...
+def count_votes(key: tuple[Any, ...], rounds: int, truth: Array, /) -> list[Array] | None: ...
+def factorize_array(items: Array, /) -> tuple[Array, Array]: ...
+def factorize_strings(stream: object, /) -> tuple[Array, list[str], Array]: ...
 def available_isas() -> list[str]: ...
 def select_isa(name: str, /) -> None: ...
 def current_isa() -> str: ...

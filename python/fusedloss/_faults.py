@@ -10,7 +10,7 @@ from fusedloss._definitions import domains
 from fusedloss._definitions.base import Array
 from fusedloss._definitions.domains import Domain
 from fusedloss._definitions.pointwise import Pointwise
-from fusedloss._inputs import Input, place
+from fusedloss._inputs import Input
 
 CHUNK = 1 << 15
 
@@ -83,7 +83,7 @@ def describe(source: Input, found: Found) -> str:
     else:
         is_single = source.values.itemsize <= 4
         text = "NaN" if math.isnan(value) else str(np.float32(value) if is_single else value)
-    return f"{place(source.name, source.shape, index)} is {text}"
+    return f"{source.place(index)} is {text}"
 
 
 def bad_value(source: Input, found: Found, requirement: str) -> ValueError:
@@ -129,6 +129,10 @@ def check_pointwise(loss: Pointwise, call: Arguments, prediction: Found | None =
     search = Search.of_call(call)
     if loss._has_labels:
         _check_labels(search, call.y, loss._targets)
+    elif loss._levels:
+        if found := search.first(call.targets().spread(call.loss_shape), outside(loss._targets)):
+            row = found[0] // len(loss._levels)
+            raise bad_value(call.y, (row, found[1]), loss._targets.description)
     else:
         search.check(call.y, loss._targets)
     if prediction is None:

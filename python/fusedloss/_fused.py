@@ -56,7 +56,9 @@ class Fused(Loss):
 
     def _evaluate_checked(self, order: int, call: Arguments, reduction: str, out: Any) -> Any:
         y = call.targets()
-        _, weight, weight_mask = call.weight or (None, None, None)
+        weight, weight_mask = (
+            (call.weight.values, call.weight.mask) if call.weight else (None, None)
+        )
         views = call.outputs if len(call.outputs) == 2 else next(iter(call.outputs), None)
         result = self._kernel(
             order,
@@ -80,8 +82,10 @@ class FusedPointwise(Fused, Pointwise):
 
     def _build_kernel(self) -> "_core.Kernel":
         name, first, second, *_ = (*self._formula(), 0.0, 0.0)
+        # See SeveralQuantiles in csrc/losses/residual.hpp.
+        levels = [level if level <= 0.5 else level - 1 for level in self._levels]
         return _core.pointwise_kernel(
-            name, (first, second), self._targets[:2], self._predictions[:2]
+            name, (first, second), self._targets[:2], self._predictions[:2], levels
         )
 
     def _arguments(self, order: int, *given: Any) -> Arguments:

@@ -20,13 +20,23 @@ class Input(NamedTuple):
     name: str
     values: Array
     mask: Array | None = None
+    # Words an element's index, where that is not how its user would find it, as in a file.
+    locate: Callable[[tuple[int, ...]], str] | None = None
 
     @property
     def shape(self) -> tuple[int, ...]:
         return self.values.shape
 
     def viewed(self, view: Callable[[Array], Array]) -> "Input":
-        return Input(self.name, view(self.values), None if self.mask is None else view(self.mask))
+        mask = None if self.mask is None else view(self.mask)
+        return Input(self.name, view(self.values), mask, self.locate)
+
+    def place(self, flat_index: int, shape: tuple[int, ...] | None = None) -> str:
+        """An element, or a row if `shape` is that of the leading axes."""
+        shape = self.shape if shape is None else shape
+        if self.locate is None:
+            return place(self.name, shape, flat_index)
+        return self.locate(tuple(map(int, np.unravel_index(flat_index, shape))))
 
     def part(self, index: Any) -> "Input":
         return self.viewed(lambda array: array[index])
@@ -91,6 +101,8 @@ def as_input(name: str, given: object) -> Input:
     """`given` as real numbers. Missing values become NaN."""
     if type(given) is np.ndarray and given.dtype.char in "df":
         return Input(name, given)
+    if isinstance(given, Input):
+        return given
     values = as_array(name, given)
     if values.dtype.kind == "O":
         values = _numbers_of_objects(name, values)

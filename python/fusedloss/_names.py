@@ -1,12 +1,15 @@
 """Losses by name, as `huber:delta=2`."""
 
+import functools
 import inspect
 import re
 
 from fusedloss import losses
 from fusedloss._definitions.base import Loss
+from fusedloss._fused import Fused
 
 
+@functools.cache
 def _snake_case(name: str) -> str:
     return re.sub(r"(?<=.)(?=[A-Z])", "_", name).lower()
 
@@ -66,6 +69,28 @@ def get_loss(name: str) -> Loss:
         return loss_class(**parameters)
     except TypeError as error:
         raise ValueError(f"in {name!r}, {error}") from None
+
+
+def name_of(loss: Loss) -> str:
+    """The name that `get_loss` would take, without the parameters that are None."""
+
+    def text(value: object) -> str:
+        items = value if isinstance(value, tuple) else (value,)
+        return "/".join(repr(item).removesuffix(".0") for item in items)
+
+    settings = [f"{key}={text(x)}" for key, x in loss._parameters.items() if x is not None]
+    return _snake_case(type(loss).__name__) + ":" * bool(settings) + ",".join(settings)
+
+
+def as_fused(loss: object, argument: str = "loss") -> Fused:
+    """The kernel-backed loss for a name, a loss or a reference loss."""
+    if isinstance(loss, str):
+        loss = get_loss(loss)
+    if isinstance(loss, Fused):
+        return loss
+    if isinstance(loss, Loss) and type(loss).__module__.startswith("fusedloss.reference."):
+        return as_fused(getattr(losses, type(loss).__name__)(**loss._parameters))
+    raise TypeError(f"{argument} must be a loss, such as fl.Huber(), or its name, not {loss!r}")
 
 
 def _parse(key: str, text: str) -> object:

@@ -10,7 +10,7 @@ from fusedloss._definitions import domains
 from fusedloss._definitions.base import Array
 from fusedloss._definitions.multiclass import Multiclass
 from fusedloss._faults import Found, Search, bad_value
-from fusedloss._inputs import Input, place
+from fusedloss._inputs import Input
 
 
 def _of_each_row(source: Input, summarise: Callable[[Array], Array]) -> Input:
@@ -36,7 +36,7 @@ def _check_targets(loss: Multiclass, call: Arguments, search: Search) -> None:
     elif found := search.first(y, lambda x: (x != 0) & (x != 1)):
         raise bad_value(y, found, "0 or 1, in a one-hot row")
     elif found := search.first(_of_each_row(y, lambda x: x.sum(axis=-1)), lambda ones: ones != 1):
-        row = place(y.name, call.loss_shape, found[0])
+        row = y.place(found[0], call.loss_shape)
         raise ValueError(f"{row} has {found[1]:.0f} ones, but must be one-hot")
 
 
@@ -66,7 +66,7 @@ def check_multiclass(loss: Multiclass, call: Arguments, prediction: Found | None
     _check_targets(loss, call, search)
     index, value = prediction or _first_bad_prediction(loss, call, search)
     if index >= 0 and value == loss._predictions.lowest == -np.inf:
-        row = place(call.z.name, call.loss_shape, index // call.z.shape[-1])
+        row = call.z.place(index // call.z.shape[-1], call.loss_shape)
         raise ValueError(f"{row} is all -inf, but at least one class must be possible")
     if index >= 0:
         raise bad_value(call.z, (index, value), loss._predictions.description)

@@ -4,7 +4,7 @@ import argparse
 import textwrap
 from collections.abc import Sequence
 
-from fusedloss import _bench
+from fusedloss import _bench, _eval_command
 from fusedloss._names import CLASSES
 from fusedloss._runtime import __version__, info, set_num_threads
 
@@ -52,6 +52,15 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=__version__)
     commands = parser.add_subparsers(title="commands", required=True, metavar="COMMAND")
 
+    _eval_command.add_arguments(
+        commands.add_parser(
+            "eval",
+            help="score predictions in Parquet or CSV files",
+            epilog=_losses_by_scale(),
+            formatter_class=layout,
+        )
+    )
+
     bench = commands.add_parser(
         "bench",
         help="time each loss against its NumPy reference",
@@ -82,7 +91,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     options = parser.parse_args(arguments)
     try:
         return int(options.run(options))
-    except (ValueError, MemoryError) as error:
+    except (ValueError, TypeError, ImportError, MemoryError) as error:
         parser.exit(2, f"fusedloss: error: {error}\n")
     except KeyboardInterrupt:
         return 130

@@ -30,7 +30,8 @@ class LogCosh(pointwise.LogCosh, FusedPointwise):
 
 
 class Quantile(pointwise.Quantile, FusedPointwise):
-    pass
+    def _formula(self) -> Formula:
+        return ("SeveralQuantiles",) if self._levels else ("Quantile", self.quantile)
 
 
 class Expectile(pointwise.Expectile, FusedPointwise):

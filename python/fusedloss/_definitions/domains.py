@@ -5,6 +5,8 @@ import numbers
 import sys
 from typing import NamedTuple
 
+from fusedloss._inputs import as_input
+
 _LARGEST = sys.float_info.max
 _SMALLEST = math.ulp(0.0)
 
@@ -27,6 +29,15 @@ class Domain(NamedTuple):
         if not self.lowest <= number <= self.highest:
             raise ValueError(f"{name} must be {self.description}, not {value}")
         return number
+
+    def parameters(self, name: str, given: object, wanted: str) -> tuple[float, ...]:
+        """A list of numbers in this domain. `wanted` follows the words "must list"."""
+        if isinstance(given, str | dict):
+            raise TypeError(f"{name} must list {wanted}, not {given!r}")
+        values = as_input(name, given).floats()
+        if values.ndim != 1 or values.size == 0:
+            raise ValueError(f"{name} must list {wanted}, but has shape {values.shape}")
+        return tuple(self.parameter(f"{name}[{k}]", x) for k, x in enumerate(values.tolist()))
 
 
 NUMBER = Domain(-math.inf, math.inf, "a number")

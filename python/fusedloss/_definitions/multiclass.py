@@ -5,7 +5,6 @@ from numpy.typing import ArrayLike
 from fusedloss._definitions import domains
 from fusedloss._definitions.base import Loss
 from fusedloss._definitions.domains import Domain
-from fusedloss._inputs import as_input
 
 _WHOLE_FLOATS = Domain(-(2.0**53), 2.0**53, "an integer of at most 53 bits")
 
@@ -73,17 +72,7 @@ class MulticlassHinge(Multiclass):
 
 
 def _class_weights(given: object) -> tuple[float, ...]:
-    if isinstance(given, str | dict):
-        raise TypeError(f"class_weight must list a number for each class, not {given!r}")
-    weights = as_input("class_weight", given).floats()
-    if weights.ndim != 1 or weights.size == 0:
-        raise ValueError(
-            f"class_weight must list a number for each class, but has shape {weights.shape}"
-        )
-    return tuple(
-        domains.NON_NEGATIVE.parameter(f"class_weight[{k}]", c)
-        for k, c in enumerate(weights.tolist())
-    )
+    return domains.NON_NEGATIVE.parameters("class_weight", given, "a number for each class")
 
 
 def _label(given: object) -> int:

@@ -1,5 +1,7 @@
 """The losses that compare one target with one prediction."""
 
+from numpy.typing import ArrayLike
+
 from fusedloss._definitions import domains
 from fusedloss._definitions.base import Loss
 from fusedloss._definitions.domains import Domain
@@ -8,6 +10,11 @@ from fusedloss._definitions.domains import Domain
 class Pointwise(Loss):
     _targets: Domain = domains.FINITE
     _predictions: Domain = domains.NUMBER
+
+    @property
+    def _levels(self) -> tuple[float, ...]:
+        """The parameter of each column of predictions, if the columns differ in it."""
+        return ()
 
     @property
     def _has_labels(self) -> bool:
@@ -51,12 +58,23 @@ class LogCosh(Pointwise):
 
 
 class Quantile(Pointwise):
-    """The pinball loss: quantile |r| where y_pred is too low, else (1 - quantile) |r|."""
+    """The pinball loss: quantile |r| where y_pred is too low, else (1 - quantile) |r|.
 
-    quantile: float
+    Given a list of levels, `y_pred` has a column for each, and they share one target for each row.
+    """
 
-    def __init__(self, quantile: float = 0.5) -> None:
-        self._define(quantile=domains.LEVEL.parameter("quantile", quantile))
+    quantile: float | tuple[float, ...]
+
+    def __init__(self, quantile: ArrayLike = 0.5) -> None:
+        if not isinstance(quantile, list | tuple) and not getattr(quantile, "ndim", 0):
+            self._define(quantile=domains.LEVEL.parameter("quantile", quantile))
+            return
+        levels = domains.LEVEL.parameters("quantile", quantile, "at least one level")
+        self._define(quantile=levels if len(levels) > 1 else levels[0])
+
+    @property
+    def _levels(self) -> tuple[float, ...]:
+        return self.quantile if isinstance(self.quantile, tuple) else ()
 
 
 class Expectile(Pointwise):

@@ -44,7 +44,7 @@ class ProbabilityScore(FusedMulticlass):
 
 def moment(name: str, centre: tuple[float, float], values: Array, weight: Array | None) -> float:
     """A formula of `csrc/losses/moments.hpp`, on values and weights that are known to be valid."""
-    kernel = _core.pointwise_kernel(name, centre, domains.FINITE[:2], domains.FINITE[:2])
+    kernel = _core.pointwise_kernel(name, centre, domains.FINITE[:2], domains.FINITE[:2], ())
     return float(kernel(0, values, values, weight, "mean", None, (None, None, None)))
 
 

@@ -2,7 +2,7 @@
 
 import abc
 import itertools
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any, ClassVar
 
 import numpy as np
@@ -12,7 +12,8 @@ from fusedloss._arguments import Arguments, multiclass_arguments, pointwise_argu
 from fusedloss._definitions.base import Array
 from fusedloss._definitions.multiclass import Multiclass
 from fusedloss._definitions.pointwise import Pointwise
-from fusedloss._inputs import BFLOAT16
+from fusedloss._inputs import BFLOAT16, Input
+from fusedloss._range import in_enough_range
 
 # A formula yields the value, the gradient and the Hessian, so only those asked for are computed.
 Terms = Iterator[Any]
@@ -20,18 +21,6 @@ Terms = Iterator[Any]
 # Stands for an infinite score in long double, so that 0 x inf and inf - inf give their limits.
 with np.errstate(over="ignore"):
     INFINITE = np.ldexp(np.longdouble(1), 4000)
-
-
-def in_enough_range(compute: Callable[[type], list[Any]], needs_long_double: bool) -> list[Any]:
-    """Compute in float64, and again in long double if any step left float64's range."""
-    if not needs_long_double:
-        try:
-            with np.errstate(all="raise"):
-                return compute(np.float64)
-        except FloatingPointError:
-            pass
-    with np.errstate(all="ignore"):
-        return compute(np.longdouble)
 
 
 def scores_as(z: Array, dtype: type) -> Array:
@@ -44,7 +33,8 @@ def weights_of(call: Arguments) -> Array | None:
     weight = None if call.weight is None else call.weight.spread(call.loss_shape).floats()
     if mask is None:
         return weight
-    return np.where(mask, 0.0, 1.0 if weight is None else weight)
+    is_masked = Input("y_true", mask).spread(call.loss_shape).values
+    return np.where(is_masked, 0.0, 1.0 if weight is None else weight)
 
 
 def _total(terms: Array) -> Any:
@@ -111,7 +101,7 @@ class PointwiseReference(Pointwise):
     ) -> Any:
         call = pointwise_arguments(self, order, y_true, y_pred, sample_weight, reduction, out)
         _faults.check_pointwise(self, call)
-        y, z = call.targets().floats(), call.z.floats()
+        y, z = call.targets().spread(call.loss_shape).floats(), call.z.floats()
         weight = weights_of(call)
         if reduction == "mean" and (z.size == 0 or (weight is not None and not weight.any())):
             raise _faults.mean_of_nothing(call)

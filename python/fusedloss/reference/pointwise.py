@@ -89,7 +89,8 @@ class LogCosh(pointwise.LogCosh, PointwiseReference):
 class Quantile(pointwise.Quantile, PointwiseReference):
     def _terms(self, y: Array, z: Array) -> Terms:
         r = z - y
-        slope = (r > 0) * (1 - self.quantile) - (r < 0) * self.quantile
+        level = np.asarray(self.quantile)
+        slope = (r > 0) * (1 - level) - (r < 0) * level
         yield slope * r
         yield slope
         yield np.zeros_like(r)

@@ -1,0 +1,140 @@
+#include "evaluation/evaluation.hpp"
+
+#include "bindings/call.hpp"
+#include "evaluation/votes.hpp"
+
+namespace fusedloss {
+namespace {
+
+using Ranks = py::array_t<std::int32_t, py::array::c_style>;
+
+bool has_rows(const View& view, int rank, std::int64_t rows) {
+  return view && view.rank == rank && view.shape[0] == rows;
+}
+
+// From the values, the lowest of them, their extent, the number of ranks, and the ranks or None.
+Key take_key(const py::tuple& fields) {
+  Key key{view_of(fields[0]),
+          {fields[1].cast<std::int64_t>(), fields[2].cast<std::int32_t>(),
+           fields[3].cast<std::int32_t>(), nullptr}};
+  KeyRange& range = key.range;
+  require(key.values && key.values.dtype <= kUint64 && range.extent > 0);
+  if (fields[4].is_none()) {
+    require(range.extent <= range.size);
+    return key;
+  }
+  require(py::isinstance<Ranks>(fields[4]));
+  const auto ranks = fields[4].cast<Ranks>();
+  range.ranks = ranks.data();
+  require(ranks.size() == range.extent &&
+          std::all_of(range.ranks, range.ranks + range.extent,
+                      [&](std::int32_t rank) { return rank >= 0 && rank < range.size; }));
+  return key;
+}
+
+// From terms, each the index of its predictions, a kernel and a coefficient.
+Measure take_measure(py::handle terms, const EvaluationJob& job) {
+  Measure measure;
+  for (const py::handle item : terms) {
+    const auto fields = item.cast<py::tuple>();
+    const Term term{fields[0].cast<std::size_t>(), &loss_of(fields[1]), fields[2].cast<double>()};
+    const View &y = job.y.values, &z = job.predictions.at(term.predictions).values;
+    if (const auto* loss = std::get_if<MulticlassLoss>(term.loss)) {
+      require(z.rank == 2 && z.shape[1] > 0 && is_leading_part(y, z) &&
+              loss->class_weights.empty());
+    } else {
+      require(z.rank == 1 && has_same_shape(y, z));
+    }
+    measure.push_back(term);
+  }
+  return measure;
+}
+
+Cohort take_cohort(const py::tuple& fields, const EvaluationJob& job) {
+  Cohort cohort{fields[0].is_none() ? nullptr : &std::get<MulticlassLoss>(loss_of(fields[0])), {}};
+  for (const py::handle terms : fields[1]) {
+    cohort.measures.push_back(take_measure(terms, job));
+    require(!cohort.measures.back().empty());
+  }
+  require(!cohort.measures.empty());
+  if (cohort.weigher) {
+    const View& z = job.predictions[cohort.measures[0][0].predictions].values;
+    const std::size_t classes = cohort.weigher->class_weights.size();
+    require(z.rank == 2 && (classes == 0 || classes == std::size_t(z.shape[1])));
+  }
+  return cohort;
+}
+
+template <class T> T* append_array(py::list& arrays, std::vector<py::ssize_t> shape) {
+  py::array_t<T> array(std::move(shape));
+  arrays.append(array);
+  return array.mutable_data();
+}
+
+// Returns the arrays of Statistics, or None if a key is outside its range.
+py::object evaluate_job(py::handle y, py::handle weight, const py::list& predictions,
+                        const py::list& cohorts, const py::list& baseline, const py::list& keys,
+                        bool omits_missing) {
+  EvaluationJob job{view_of_input(y), view_of_input(weight), {}, {}, {}, {}, omits_missing};
+  require(job.y.values.rank >= 1 && !cohorts.empty());
+  require(!job.weight.values || has_rows(job.weight.values, 1, job.rows()));
+  for (const py::handle z : predictions) job.predictions.push_back(view_of_input(z));
+  py::ssize_t measures = 0;
+  for (const py::handle fields : cohorts) {
+    job.cohorts.push_back(take_cohort(fields.cast<py::tuple>(), job));
+    measures += job.cohorts.back().measures.size();
+  }
+  job.baseline = take_measure(baseline, job);
+  for (const py::handle fields : keys) {
+    job.keys.push_back(take_key(fields.cast<py::tuple>()));
+    require(has_rows(job.keys.back().values, 1, job.rows()) && job.slots() < INT32_MAX);
+  }
+
+  py::list arrays;
+  Verdict verdict;
+  {
+    const py::gil_scoped_release release;
+    verdict = evaluate(job, [&](py::ssize_t groups) {
+      const py::gil_scoped_acquire acquire;
+      const std::vector<py::ssize_t> by_cohort{py::ssize_t(job.cohorts.size()), groups},
+          by_measure{measures, groups};
+      return Statistics{append_array<std::int64_t>(arrays, {groups}),
+                        append_array<std::int64_t>(arrays, {groups}),
+                        append_array<std::int64_t>(arrays, by_cohort),
+                        append_array<double>(arrays, by_cohort),
+                        append_array<double>(arrays, by_cohort),
+                        append_array<double>(arrays, by_measure),
+                        append_array<double>(arrays, by_measure),
+                        append_array<double>(arrays, by_measure),
+                        append_array<double>(arrays, by_measure)};
+    });
+  }
+  if (verdict == Verdict::kBadInput) raise_fault({true});
+  return verdict == Verdict::kDone ? py::object(arrays) : py::none();
+}
+
+// Returns the arrays of Votes, or None if a label is outside its range.
+py::object votes_of(const py::tuple& key, py::ssize_t rounds, const Ranks& truth) {
+  const Key labels = take_key(key);
+  const py::ssize_t columns = truth.size();
+  require(rounds < INT32_MAX && has_rows(labels.values, 1, rounds * columns));
+  py::list arrays;
+  const Votes votes{append_array<std::int32_t>(arrays, {columns}),
+                    append_array<std::int32_t>(arrays, {columns}),
+                    append_array<std::int32_t>(arrays, {columns})};
+  bool fits;
+  {
+    const py::gil_scoped_release release;
+    fits = count_votes(labels, rounds, columns, truth.data(), votes);
+  }
+  return fits ? py::object(arrays) : py::none();
+}
+
+}  // namespace
+
+void register_evaluation(py::module_& module) {
+  module.def("evaluate", evaluate_job);
+  module.def("count_votes", votes_of);
+}
+
+}  // namespace fusedloss

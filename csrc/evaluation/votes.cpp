@@ -1,0 +1,46 @@
+#include "evaluation/votes.hpp"
+
+#include <atomic>
+
+#include "runtime/threads.hpp"
+
+namespace fusedloss {
+
+bool count_votes(const Key& labels, std::int64_t rounds, std::int64_t columns,
+                 const std::int32_t* truth, const Votes& votes) {
+  const KeyReader source(labels, current_target());
+  const std::int64_t classes = labels.range.size;
+  const std::int64_t width =
+      std::clamp<std::int64_t>((1 << 17) / std::max(classes, rounds), 1, 512);
+  // With more classes than rounds, only those that got a vote are worth looking at.
+  const bool is_sparse = classes > rounds;
+  std::atomic<bool> fits{true};
+
+  run_ranges(
+      columns, threads_for(8.0 * rounds * columns), [&](std::int64_t begin, std::int64_t end) {
+        std::vector<std::int32_t> ranks(width * (is_sparse ? rounds : 1)), counts(width * classes);
+        for (; begin < end; begin += width) {
+          const std::int64_t count = std::min(width, end - begin);
+          for (std::int64_t round = 0; round < rounds; ++round) {
+            std::int32_t* rank = &ranks[is_sparse ? round * width : 0];
+            if (!source.add_to(rank, true, round * columns + begin, count)) fits = false;
+            for (std::int64_t i = 0; i < count; ++i) ++counts[i * classes + rank[i]];
+          }
+          for (std::int64_t i = 0; i < count; ++i) {
+            std::int32_t *own = &counts[i * classes], mode = 0, most = 0;
+            const std::int32_t wanted = truth[begin + i];
+            votes.for_truth[begin + i] = wanted >= 0 && wanted < classes ? own[wanted] : 0;
+            for (std::int64_t j = 0; j < std::min(classes, rounds); ++j) {
+              const std::int32_t rank = is_sparse ? ranks[j * width + i] : std::int32_t(j);
+              if (own[rank] > most || (own[rank] == most && rank < mode)) most = own[mode = rank];
+              own[rank] = 0;
+            }
+            votes.mode[begin + i] = mode;
+            votes.for_mode[begin + i] = most;
+          }
+        }
+      });
+  return fits;
+}
+
+}  // namespace fusedloss

@@ -1,0 +1,204 @@
+"""The checked arguments of an evaluation, and the wording of what is wrong with their values."""
+
+import functools
+from collections.abc import Mapping
+from typing import Any, NoReturn
+
+import numpy as np
+
+from fusedloss import _faults, _row_faults, losses
+from fusedloss._definitions.multiclass import Multiclass
+from fusedloss._definitions.pointwise import Pointwise
+from fusedloss._fused import Fused
+from fusedloss._inputs import Input, as_input
+from fusedloss._names import as_fused, name_of
+from fusedloss.evaluation._columns import frame_columns
+from fusedloss.evaluation.report import Entry
+
+# One model's predictions: an array, or the columns of a frame that has one for each level.
+Model = Input | list[Input]
+
+
+def levels_of(loss: Fused) -> tuple[float, ...]:
+    return loss._levels if isinstance(loss, Pointwise) else ()
+
+
+def takes_columns(loss: Fused) -> bool:
+    return isinstance(loss, Multiclass) or bool(levels_of(loss))
+
+
+@functools.lru_cache(256)
+def _entries_of(given: Any) -> tuple[Fused, list[Entry]]:
+    loss = as_fused(given)
+    if levels := levels_of(loss):
+        return loss, [Entry(name_of(each), each) for each in map(losses.Quantile, levels)]
+    return loss, [Entry(given if isinstance(given, str) else name_of(loss), loss)]
+
+
+def checked_losses(given: Any) -> list[tuple[Fused, list[Entry]]]:
+    """Each loss, with its entries in the report."""
+    listed = given if isinstance(given, list | tuple) else [given]
+    if not listed:
+        raise ValueError("losses is empty")
+    checked = [
+        _entries_of(x if isinstance(x, str) else as_fused(x, "each of losses")) for x in listed
+    ]
+    if len({takes_columns(loss) for loss, _ in checked}) > 1:
+        wide, plain = (
+            next(x for x, _ in checked if takes_columns(x) == kind) for kind in (True, False)
+        )
+        raise ValueError(
+            f"{wide!r} takes several columns from each model but {plain!r} takes one: "
+            "evaluate them in separate calls"
+        )
+    return checked
+
+
+def _as_column(source: Input) -> Input:
+    return source.part(np.s_[:, 0]) if source.shape[1:] == (1,) else source
+
+
+def _in_any_column(flags: Any) -> Any:
+    return flags.any(axis=1) if flags.ndim > 1 else flags
+
+
+class Request:
+    def __init__(
+        self,
+        y_true: object,
+        y_pred: object,
+        given_losses: object,
+        sample_weight: object,
+        missing: str,
+    ) -> None:
+        if not isinstance(missing, str) or missing not in ("raise", "omit"):
+            raise ValueError(f"missing must be 'raise' or 'omit', not {missing!r}")
+        self.omits = missing == "omit"
+        self.losses = checked_losses(given_losses)
+        self.y = _as_column(as_input("y_true", y_true))
+        self.weight = (
+            None if sample_weight is None else _as_column(as_input("sample_weight", sample_weight))
+        )
+        self._has_classes = any(isinstance(loss, Multiclass) for loss, _ in self.losses)
+        self._takes_columns = takes_columns(self.losses[0][0])
+        self.models = self._models(y_pred)
+        self._check_shapes()
+        self.rows = self.y.shape[0]
+        if self.y.mask is not None:
+            self.y = self.y._replace(mask=_in_any_column(self.y.mask))
+            if not self.omits:
+                self._check_no_target_is_missing()
+
+    def _models(self, y_pred: Any) -> dict[Any, Model]:
+        named = (
+            list(y_pred.items())
+            if isinstance(y_pred, Mapping)
+            else None
+            if self._takes_columns
+            else frame_columns(y_pred)
+        )
+        if named is None:
+            label = getattr(y_pred, "name", None)
+            return {
+                label if isinstance(label, str) and label else "model": self._model(
+                    "y_pred", y_pred
+                )
+            }
+        if not named:
+            raise ValueError("y_pred holds no models")
+        models = {label: self._model(f"y_pred[{label!r}]", given) for label, given in named}
+        if len(models) < len(named):
+            raise ValueError(
+                f"y_pred has columns of the same name: {[label for label, _ in named]}"
+            )
+        return models
+
+    def _model(self, name: str, given: Any) -> Model:
+        if not self._takes_columns:
+            return _as_column(as_input(name, given))
+        if isinstance(given, list) and given and isinstance(given[0], Input):
+            return given
+        if self._has_classes or (columns := frame_columns(given)) is None:
+            return as_input(name, given)
+        return [as_input(f"{name}[{label!r}]", column) for label, column in columns]
+
+    def _check_shapes(self) -> None:
+        y = self.y
+        if len(y.shape) != 1 and not (self._has_classes and len(y.shape) == 2):
+            raise ValueError(
+                f"y_true must have one target for each row, but has shape {y.shape}; "
+                "flatten several outputs, and name them with `by`"
+            )
+        if self.weight is not None and self.weight.shape != y.shape[:1]:
+            raise ValueError(
+                f"sample_weight has shape {self.weight.shape} but y_true has {y.shape[0]} rows"
+            )
+        for model in self.models.values():
+            if isinstance(model, list):
+                for loss, _ in self.losses:
+                    if len(model) != len(levels_of(loss)):
+                        raise ValueError(
+                            f"{loss!r} needs a column for each of its levels, "
+                            f"but got {len(model)} columns"
+                        )
+                for column in model:
+                    self._check_column(column)
+            elif not self._takes_columns:
+                self._check_column(model)
+            elif len(model.shape) != 2:
+                raise ValueError(
+                    f"{model.name} has shape {model.shape}, "
+                    f"but {self.losses[0][0]!r} needs rows and columns"
+                )
+            else:
+                for loss, _ in self.losses:
+                    loss._arguments(0, y, model, None, "mean", None)
+
+    def _check_column(self, column: Input) -> None:
+        if column.shape != self.y.shape:
+            hint = "; give several models as a mapping or a data frame" * (len(column.shape) > 1)
+            raise ValueError(
+                f"y_true has shape {self.y.shape} but {column.name} has shape {column.shape}{hint}"
+            )
+
+    def _missing_rows(self) -> Any:
+        is_nan = _in_any_column(np.isnan(self.y._replace(mask=None).floats()))
+        return is_nan if self.y.mask is None else is_nan | self.y.mask
+
+    def _check_no_target_is_missing(self) -> None:
+        is_missing = self._missing_rows()
+        if self.weight is not None:
+            is_missing &= self.weight.floats() != 0
+        if is_missing.any():
+            row = int(is_missing.argmax())
+            is_masked = self.y.mask is not None and self.y.mask[row]
+            raise ValueError(
+                f"{self.y.place(row, self.y.shape[:1])} is missing "
+                f"({'masked' if is_masked else 'NaN'}); "
+                'missing="omit" leaves such rows out'
+            )
+
+    def explain(self) -> NoReturn:
+        """Raise for the first bad value, once the kernel has met one."""
+        y, weight = self.y._replace(mask=None), self.weight
+        if self.omits:
+            is_missing = self._missing_rows()
+            weight = weight or Input("sample_weight", np.ones(self.rows))
+            mask = None if weight.mask is None else weight.mask & ~is_missing
+            weight = weight._replace(values=np.where(is_missing, 0, weight.floats()), mask=mask)
+        else:
+            self._check_no_target_is_missing()
+        for model in self.models.values():
+            for loss, entries in self.losses:
+                pairs = (
+                    zip((x.loss for x in entries), model, strict=True)
+                    if isinstance(model, list)
+                    else [(loss, model)]
+                )
+                for part, z in pairs:
+                    call = as_fused(part)._arguments(0, y, z, weight, "mean", None)
+                    if isinstance(part, Multiclass):
+                        _row_faults.check_multiclass(part, call)
+                    elif isinstance(part, Pointwise):
+                        _faults.check_pointwise(part, call)
+        raise ValueError("a sample_weight times its class_weight is beyond the range of float64")

@@ -1,0 +1,108 @@
+"""`compare`: paired differences between models. Pickles name this module."""
+
+import dataclasses
+import math
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fusedloss import _extras, losses
+from fusedloss._definitions.base import Array, Loss
+from fusedloss._definitions.domains import LEVEL
+from fusedloss._names import as_fused
+from fusedloss.evaluation import _text
+from fusedloss.evaluation._evaluate import Missing, report_of
+from fusedloss.evaluation._groups import Grouping
+from fusedloss.evaluation._job import Job, weigher_of
+from fusedloss.evaluation._request import Request
+from fusedloss.evaluation._statistics import Statistics, standard_error
+from fusedloss.evaluation._student import critical_value
+
+_SQUARED = losses.SquaredError()
+
+
+@dataclasses.dataclass(frozen=True, eq=False, repr=False)
+class Comparison:
+    """Each model's cost minus the baseline's, which is among the models with a difference of 0.
+
+    The intervals from `low` to `high` all hold at once with probability `confidence`.
+    """
+
+    models: list[Any]
+    baseline: Any
+    difference: Array
+    stderr: Array
+    low: Array
+    high: Array
+    confidence: float
+
+    def to_pandas(self) -> Any:
+        return _extras.require("pandas", "pandas").DataFrame(self._columns())
+
+    def __repr__(self) -> str:
+        note = f"[model minus {self.baseline!r}, simultaneous {100 * self.confidence:g}% intervals]"
+        return "\n".join([*_text.table_lines(self._columns(), 1), note])
+
+    def _columns(self) -> _text.Columns:
+        numbers = {
+            name: getattr(self, name).tolist() for name in ("difference", "stderr", "low", "high")
+        }
+        return {"model": self.models, **numbers}
+
+
+def compare(
+    y_true: ArrayLike,
+    predictions: Any,
+    loss: Loss | str,
+    baseline: Any = None,
+    confidence: float = 0.95,
+    *,
+    sample_weight: ArrayLike | None = None,
+    missing: Missing = "raise",
+) -> Comparison:
+    """How much worse than a baseline each model is, from their losses on the same rows.
+
+    `predictions` is a mapping or data frame of models, and `baseline` the name of one. By default
+    it is the best, and the intervals then allow for its having been picked on the same data.
+    """
+    confidence, fused = LEVEL.parameter("confidence", confidence), as_fused(loss)
+    request = Request(y_true, predictions, fused, sample_weight, missing)
+    models = list(request.models)
+    if len(models) < 2:
+        raise ValueError("predictions must be a mapping or data frame of at least two models")
+    if baseline is not None and baseline not in models:
+        raise ValueError(
+            f"unknown baseline {baseline!r}; the models are: {', '.join(map(repr, models))}"
+        )
+    is_root = isinstance(fused, losses.RootMeanSquaredError)
+    costs = np.zeros(len(models))
+    if baseline is None or is_root:
+        costs = report_of(request, None)._statistics.mean.mean(axis=(1, 2))
+    base = int(costs.argmin()) if baseline is None else models.index(baseline)
+
+    job = Job(request)
+    measures = []
+    for model, cost in zip(request.models.values(), costs, strict=True):
+        terms = job.terms(model)
+        if is_root:  # by the delta method, a row moves the root R by its square over 2 R
+            measures.append([(terms[0][0], _SQUARED._kernel, 0.5 / cost if cost > 0 else 0.0)])
+        else:
+            measures.append([(index, kernel, 1 / len(terms)) for index, kernel, _ in terms])
+    subtracted = measures.pop(base)
+    _, *arrays = job.run([(weigher_of(fused), measures)], Grouping([], request.rows, 1), subtracted)
+    paired = Statistics(*arrays)
+    if paired.count.item() < 2:
+        raise ValueError(
+            f"a comparison needs at least two rows that count, but has {paired.count.item()}"
+        )
+
+    difference = costs - costs[base] if is_root else np.insert(paired.mean.ravel(), base, 0)
+    stderr = np.insert(standard_error(paired, []).ravel(), base, 0)
+    # Bonferroni's bound. Any model could have come out best, so then every pair counts.
+    intervals = math.comb(len(models), 2) if baseline is None else len(models) - 1
+    effective_rows = round(paired.concentration.item() ** -2, 6)
+    reach = critical_value((1 - confidence) / intervals, max(effective_rows - 1, 1)) * stderr
+    return Comparison(
+        models, models[base], difference, stderr, difference - reach, difference + reach, confidence
+    )
