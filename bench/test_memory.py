@@ -1,9 +1,12 @@
-"""Peak memory beyond the inputs and outputs, which must stay under 16 MB. Needs Linux."""
+"""Peak memory: under 16 MB beyond the inputs and outputs, and bounded for files. Needs Linux."""
 
 import ctypes
 import re
+import subprocess
+import sys
 from pathlib import Path
 
+import duckdb
 import numpy as np
 import pytest
 
@@ -13,10 +16,9 @@ N = 40_000_000
 LIMIT_MB = 16
 
 
-def megabytes(field):
-    return (
-        int(re.search(rf"{field}:\s+(\d+)", Path("/proc/self/status").read_text())[1]) * 1024 / 1e6
-    )
+def megabytes(field, status=None):
+    status = status or Path("/proc/self/status").read_text()
+    return int(re.search(rf"{field}:\s+(\d+)", status)[1]) * 1024 / 1e6
 
 
 def awkward_pointwise():
@@ -61,6 +63,11 @@ def zero_one():
     return lambda: fl.metrics.zero_one_loss(y, y, sample_weight=y)
 
 
+def grouped_evaluation():
+    y, key = np.ones(N, np.float32), np.arange(N) % 1000
+    return lambda: fl.evaluate(y, {"a": y, "b": y}, ["mse", "huber"], y, key)
+
+
 @pytest.mark.parametrize(
     "job",
     [
@@ -71,6 +78,7 @@ def zero_one():
         string_labels,
         r2_of_two_outputs,
         zero_one,
+        grouped_evaluation,
     ],
 )
 def test_extra_memory(benchmark, job):
@@ -82,3 +90,23 @@ def test_extra_memory(benchmark, job):
     extra = megabytes("VmHWM") - before
     benchmark.extra_info.update(suite="memory", row=job.__name__.replace("_", " "), megabytes=extra)
     assert extra < LIMIT_MB
+
+
+def peak_of_eval(path, rows):
+    """In megabytes. The child reads its own peak, since that of `rusage` starts at its parent's."""
+    columns = "random() y, random() a, random() b, (hash(i) % 1000)::INTEGER g"
+    duckdb.sql(f"SELECT {columns} FROM range({rows}) t(i)").write_parquet(str(path))
+    program = "import fusedloss.cli as c; c.main(); print(open('/proc/self/status').read())"
+    options = ["--target", "y", "--pred", "a", "b", "--loss", "mse", "mae", "--by", "g"]
+    output = subprocess.check_output(
+        [sys.executable, "-c", program, "eval", path, *options], text=True
+    )
+    path.unlink()
+    return megabytes("VmHWM", output)
+
+
+def test_files_stream(benchmark, tmp_path):
+    small = peak_of_eval(tmp_path / "small.parquet", 10**7)
+    large = benchmark.pedantic(peak_of_eval, (tmp_path / "large.parquet", 10**8), rounds=1)
+    benchmark.extra_info.update(suite="files", peaks={"1e7": small, "1e8": large})
+    assert large < min(500, small + 100)

@@ -118,15 +118,25 @@ template <class N> class Accumulator {
           if (head == 0) losses.add_shared_upcoming(upcoming, first);
           upcoming.keep_share(m - head, tail - head, rows);
           for (run = piece; run != runs_.end() && run->first < first + rows; ++run) {
-            const Moments<double> own =
+            Moments<double> own =
                 kernels_.describe(&values_[run->first - first], run->weight, run->count,
                                   run->count == rows ? sum : NAN, run->squares, upcoming);
             upcoming.skip(run->count);
+            if (!std::isfinite(own.total + own.centre))
+              own = infinite_part(&values_[run->first - first], run->count);
             table.add(m, slot_[run->first], own, run->arrival);
           }
         }
       }
     }
+  }
+
+  // For a run whose sums are not finite. If its losses all are, the sums overflowed.
+  Moments<double> infinite_part(const double* values, std::int64_t count) {
+    double sum = 0;
+    for (std::int64_t i = 0; i < count; ++i) sum += std::isfinite(values[i]) ? 0 : values[i];
+    losses.needs_more_range |= sum == 0;
+    return {sum, sum, sum};
   }
 
   void add_scattered(const Cohort& cohort, std::int64_t count, Table& table) {

@@ -40,7 +40,7 @@ template <class N> class Evaluation {
           worker.run(cut(done + i), cut(done + i + 1), cleared(done + i == 0 ? tables_ : spare[i]));
         codings_ &= worker.losses.tally.fault.found ? 0 : worker.losses.tally.codings;
         if (!worker.keys_fit) keys_fit_ = false;
-        if (worker.losses.has_extreme_squares) is_in_range_ = false;
+        if (worker.losses.needs_more_range) is_in_range_ = false;
       });
       for_slots(count, slots_, [&](std::int64_t first, std::int64_t last) {
         for (std::int64_t i = done == 0; i < count; ++i) {
@@ -111,7 +111,7 @@ template <class N> class Evaluation {
     to.deviation[at] = stored(deviation);
     // No finite losses make the centre infinite, so one that is tells of an infinite loss.
     const double middle = double(moments.centre);
-    if (!std::isfinite(middle)) return true;
+    if (!std::isfinite(middle)) return !std::isfinite(double(moments.total));
     return std::isfinite(double(moments.total) + double(moments.spread)) &&
            (middle == 0 || std::abs(middle) > 0x1p-300);
   }

@@ -84,11 +84,12 @@ template <class N> class GroupTable {
       accumulate(sums_[slot], more.sum);
       squares_[slot] = before + more.squares;
     }
-    return arrival(before, more.squares);
+    return arrival<true>(before, more.squares);
   }
   void add(std::size_t measure, std::size_t slot, const Moments<N>& more, Arrival<N> arrival) {
     const auto [at, width] = lane(measure, slot);
-    absorb<false>(at[0], at[width], at[2 * width], at[3 * width], more.total, more.centre, arrival);
+    absorb<true, false>(at[0], at[width], at[2 * width], at[3 * width], more.total, more.centre,
+                        arrival);
     at[3 * width] = at[3 * width] + more.spread;
   }
 

@@ -141,7 +141,7 @@ double RowLosses::compute(const Term& term, std::int64_t first, std::int64_t cou
   if (const FloatMode mode(loss.formula.entry->saturates); step.run(block, total, tally))
     return total.ordinary();
   step.rescue(block, total, tally, [](std::size_t) { return std::int64_t(-1); });
-  has_extreme_squares |= loss.is_root_of_mean;
+  needs_more_range |= loss.is_root_of_mean;
   return kNan;
 }
 

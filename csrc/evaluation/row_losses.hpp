@@ -48,7 +48,7 @@ class RowLosses {
   void add_shared_upcoming(Upcoming& upcoming, std::int64_t row) const;
 
   Tally tally;
-  bool has_extreme_squares = false;
+  bool needs_more_range = false;
 
  private:
   double compute(const Term& term, std::int64_t first, std::int64_t count, double* to);

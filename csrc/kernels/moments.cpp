@@ -153,7 +153,7 @@ template <bool Weighted, bool Far> void enrol_rows(const Scatter& rows, WeightTa
   for (std::size_t i = count; i % V::size != 0; ++i) gain[i] = 0;
   for (std::size_t i = 0; i < count; i += V::size) {
     const V own = Weighted ? V::load(weight + i) * V::load(weight + i) : V(1.0);
-    const Arrival<V> next = arrival(V::load(gain + i), own);
+    const Arrival<V> next = arrival<Weighted>(V::load(gain + i), own);
     next.pull.store(pull + i);
     next.gain.store(gain + i);
   }
@@ -165,13 +165,13 @@ void enrol(const Scatter& rows, WeightTables tables) {
   (rows.is_far ? enrol_rows<false, true> : enrol_rows<false, false>)(rows, tables);
 }
 
-template <int Width>
+template <bool Weighted, int Width>
 FL_INLINE void absorb_row(Bundle<double, Width>& __restrict bundle, const double* __restrict values,
                           double weight, Arrival<double> arrival) {
 #pragma GCC unroll 1
   for (int k = 0; k < Width; ++k) {
-    absorb<kHasFma>(bundle.high[k], bundle.low[k], bundle.centre[k], bundle.spread[k],
-                    weight * values[k], values[k], arrival);
+    absorb<Weighted, kHasFma>(bundle.high[k], bundle.low[k], bundle.centre[k], bundle.spread[k],
+                              weight * values[k], values[k], arrival);
   }
 }
 
@@ -185,8 +185,8 @@ void scatter_rows(const Scatter& given, const double* values, double* table,
       const auto later = reinterpret_cast<std::uintptr_t>(bundles + rows.slot[i + kRowsAhead]);
       for (std::size_t line = 0; line < sizeof *bundles; line += 64) prefetch_far(later + line);
     }
-    absorb_row(bundles[rows.slot[i]], values + i * Width, Weighted ? rows.weight[i] : 1.0,
-               {rows.pull[i], rows.gain[i]});
+    absorb_row<Weighted>(bundles[rows.slot[i]], values + i * Width, Weighted ? rows.weight[i] : 1.0,
+                         {rows.pull[i], rows.gain[i]});
   };
   std::size_t i = 0;
   for (; i + 8 <= rows.count; i += 8) {

@@ -19,19 +19,25 @@ template <class N> struct Moments {
 };
 
 // How far a newcomer pulls the centre, and what its squared distance from it adds to the spread.
+// One that outweighs its group has a negative pull, which counts back from its own centre: the old
+// centre may be so far off that a step from there would lose the new one's digits.
 template <class N> struct Arrival {
   N pull, gain;
 };
 
-// From the sums of squared weights: the group's so far, and the newcomer's.
-template <class N> FL_INLINE Arrival<N> arrival(const N& before, const N& own) {
-  N pull;
+constexpr double kLeastStay = 0x1p-500;
+
+// From the sums of squared weights: the group's so far, and the newcomer's. Among equal weights
+// nothing outweighs a group that has rows.
+template <bool Weighted, class N> FL_INLINE Arrival<N> arrival(const N& before, const N& own) {
   if constexpr (std::is_same_v<N, double>) {
-    pull = own == 0 ? 0 : own / (before + own);
+    const double after = before + own, pull = own == 0 ? 0 : own / after, stay = before / after;
+    return {own > before ? -(stay > kLeastStay ? stay : kLeastStay) : pull, before * pull};
   } else {
-    pull = own * reciprocal(max(before + own, N::tiny()));
+    const N inverse = reciprocal(max(before + own, N::tiny())), pull = own * inverse;
+    if constexpr (!Weighted) return {pull, before * pull};
+    return {select(own > before, -max(before * inverse, kLeastStay), pull), before * pull};
   }
-  return {pull, before * pull};
 }
 
 // One group's moments of several measures, side by side so that a register holds one of each.
@@ -40,17 +46,18 @@ template <class N, int Width> struct Bundle {
 };
 
 // `low` is exact unless a term exceeds the total so far, as in LaneSum.
-template <bool HasFma, class N>
+template <bool Weighted, bool HasFma, class N>
 FL_INLINE void absorb(N& high, N& low, N& centre, N& spread, N total, N own_centre,
                       Arrival<N> arrival) {
   const N next = high + total, distance = own_centre - centre;
   low = low + ((high - next) + total);
   high = next;
+  const N start = Weighted && arrival.pull < 0.0 ? own_centre : centre;
   if constexpr (HasFma) {
-    centre = std::fma(arrival.pull, distance, centre);
+    centre = std::fma(arrival.pull, distance, start);
     spread = std::fma(arrival.gain * distance, distance, spread);
   } else {
-    centre = centre + arrival.pull * distance;
+    centre = start + arrival.pull * distance;
     spread = spread + arrival.gain * distance * distance;
   }
 }

@@ -3,8 +3,9 @@
 import argparse
 import contextlib
 import io
+import signal
 import sys
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator
 from typing import Any
 
 import numpy as np
@@ -64,7 +65,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     text.add_argument(
         "--decimal",
         choices=[".", ","],
-        default=".",
         metavar="MARK",
         help="'.' (the default) or ','",
     )
@@ -131,6 +131,27 @@ def _with_progress(batches: Iterator[Batch]) -> Generator[Batch, None, None]:
         print("\r" + " " * (_BAR_WIDTH + 32), end="\r", file=sys.stderr, flush=True)
 
 
+@contextlib.contextmanager
+def _remembering_interrupts() -> Iterator[Callable[[], None]]:
+    """DuckDB and Arrow may swallow a KeyboardInterrupt, or turn it into an error of their own."""
+    received = []
+
+    def check() -> None:
+        if received:
+            raise KeyboardInterrupt
+
+    def handle(*_: object) -> None:
+        received.append(True)
+        check()
+
+    before = signal.signal(signal.SIGINT, handle)
+    try:
+        yield check
+    finally:
+        signal.signal(signal.SIGINT, before)
+        check()
+
+
 def _write(report: Report, form: str) -> None:
     size = report.mean.size
     if isinstance(sys.stdout, io.TextIOWrapper):
@@ -147,18 +168,24 @@ def _write(report: Report, form: str) -> None:
 
 def run(options: argparse.Namespace) -> int:
     options.by = list(dict.fromkeys(options.by or []))
-    if options.thousands == options.decimal:
-        raise ValueError(f"--thousands and --decimal are both {options.decimal!r}")
+    if options.thousands == (options.decimal or "."):
+        raise ValueError(
+            f"--thousands is {options.thousands!r}, so --decimal must be the other mark"
+        )
     checked_losses(options.loss)
     paths = find_files(options.files)
     names = list(dict.fromkeys([options.target, *options.pred, *filter(None, [options.weight])]))
     dialect = Dialect(*(getattr(options, name) for name in Dialect._fields))
+    report: Report | int = 0
     with contextlib.ExitStack() as stack:
+        check_interrupt = stack.enter_context(_remembering_interrupts())
         reader = stack.enter_context(contextlib.closing(Reader(dialect)))
-        batches: Any = reader.batches(paths, names, options.by)
+        batches = stack.enter_context(contextlib.closing(reader.batches(paths, names, options.by)))
         if sys.stderr.isatty():
             batches = stack.enter_context(contextlib.closing(_with_progress(batches)))
-        report = sum(_report_of(batch, names, options) for batch in batches)
+        for batch in batches:
+            check_interrupt()
+            report += _report_of(batch, names, options)
     assert isinstance(report, Report)
     if not report.count.any():
         raise ValueError(

@@ -50,16 +50,33 @@ def _partitions(named: dict[str, Any]) -> list[tuple[Any, ...]]:
             chunks[0] = sizes
         lazy[name] = array.rechunk(chunks)
 
-    # Optimised apart, the columns of one frame would each read and shuffle it anew.
-    collections = dask.optimize(*(lazy[name] for name in named))
-    blocks = [x.to_delayed(optimize_graph=False) for x in collections]
-    blocks = [
-        part.ravel() if _is_array(x) else part for x, part in zip(collections, blocks, strict=True)
-    ]
-    if len(set(map(len, blocks))) > 1:
-        counts = ", ".join(f"{name} has {len(x)}" for name, x in zip(named, blocks, strict=True))
-        raise ValueError(f"the arguments must have the same partitions, but {counts}")
-    return list(zip(*blocks, strict=True))
+    counts = {name: x.numblocks[0] if _is_array(x) else x.npartitions for name, x in lazy.items()}
+    _check_counts(counts)
+    blocks = {name: x.to_delayed().ravel() for name, x in lazy.items() if _is_array(x)}
+    if frames := {name: x for name, x in lazy.items() if name not in blocks}:
+        # As one expression, or the columns of a frame would each read and shuffle it anew.
+        first, *others = frames.values()
+        options = {
+            "enforce_metadata": False,
+            "align_dataframes": False,
+            "transform_divisions": False,
+        }
+        together = first.map_partitions(
+            _together, *others, meta=("parts", object), **options
+        ).to_delayed()
+        blocks.update({name: [part[k] for part in together] for k, name in enumerate(frames)})
+    _check_counts({name: len(parts) for name, parts in blocks.items()})
+    return list(zip(*(blocks[name] for name in named), strict=True))
+
+
+def _check_counts(counts: dict[str, int]) -> None:
+    if len(set(counts.values())) > 1:
+        listed = ", ".join(f"{name} has {count}" for name, count in counts.items())
+        raise ValueError(f"the arguments must have the same partitions, but {listed}")
+
+
+def _together(*parts: Any) -> tuple[Any, ...]:
+    return parts
 
 
 def _add(*parts: Any) -> Any:

@@ -4,7 +4,7 @@ import contextlib
 import glob
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from fusedloss import _extras
@@ -27,7 +27,7 @@ class Dialect(NamedTuple):
     sep: str | None = None
     skip: int | None = None
     encoding: str = "utf-8"
-    decimal: str = "."
+    decimal: str | None = None
     thousands: str = ""
     footer: int | None = None
 
@@ -99,10 +99,11 @@ class Reader:
         )
 
     def close(self) -> None:
-        self._connection.interrupt()
         self._connection.close()
 
-    def batches(self, paths: list[str], numbers: list[str], keys: list[str]) -> Iterator[Batch]:
+    def batches(
+        self, paths: list[str], numbers: list[str], keys: list[str]
+    ) -> Generator[Batch, None, None]:
         """At least one for each file. Where any file is text, all keys are."""
         has_text = not all(map(is_parquet, paths))
         sizes, done = [os.path.getsize(path) for path in paths], 0
@@ -120,6 +121,8 @@ class Reader:
         table = self._parquet(literal) if is_parquet(path) else self._text(literal)
         places = [self._position(path, table, name) for name in numbers + keys]
         selected = [self._number(path, table, k) for k in places[: len(numbers)]]
+        if table.parameters.get("delim") == ";" and self._dialect.decimal is None:
+            self._check_points_are_decimal(path, table, places[: len(numbers)])
         for k in places[len(numbers) :]:
             if re.search(r"\]$|^(STRUCT|MAP|UNION)", table.types[k]):
                 raise ValueError(
@@ -197,9 +200,7 @@ class Reader:
             hive_partitioning=False,
             columns={f"c{k}": "VARCHAR" for k in range(len(found))},
         )
-        header = self._first(
-            "*", _call("read_csv", path, **options, header=False, ignore_errors=True)
-        )
+        header = self._first("*", _call("read_csv", path, **options, header=False))
         table = _call("read_csv", path, **options, header=True)
         return table._replace(
             names=[(name or "").strip() for name in header or ()], types=["VARCHAR"] * len(found)
@@ -213,6 +214,22 @@ class Reader:
             hint = "" if is_parquet(path) else f" ({_LAYOUT_HINT})"
             raise ValueError(f"{path} has no column {name!r}; its columns are: {listed}{hint}")
         return table.names.index(name)
+
+    def _check_points_are_decimal(self, path: str, table: _Table, places: list[int]) -> None:
+        """Where semicolons separate fields, 1.234 is often a thousand and more."""
+        cells = ", ".join(f"trim(#{k + 1})" for k in places)
+        first_rows = table._replace(
+            source=f"(SELECT [{cells}] AS cells FROM {table.source} LIMIT 1000)"
+        )
+        texts = [text for text in self._first("flatten(list(cells))", first_rows)[0] or [] if text]
+        pointed = [text for text in texts if "." in text]
+        if pointed and all(
+            re.fullmatch(r"\D*|0|-?[1-9]\d{0,2}(\.\d{3})*(,\d+)?", text) for text in texts
+        ):
+            raise ValueError(
+                f"{path} has numbers such as {pointed[0]}, which read two ways; "
+                "give --decimal . or else --decimal , --thousands ."
+            )
 
     def _number(self, path: str, table: _Table, k: int) -> str:
         """SQL for a column's numbers: NaN for a missing cell, and NULL for one that is bad."""
@@ -246,8 +263,6 @@ class Reader:
             RuntimeError,
             UnicodeError,
         ) as error:
-            if isinstance(error.__cause__ or error.__context__, KeyboardInterrupt):
-                raise KeyboardInterrupt from None
             raise ValueError(f"{path}: {_cause(str(error), is_parquet(path))}") from None
 
 
@@ -265,7 +280,7 @@ def _batches_or_an_empty_one(stream: Any, arrow: Any) -> Iterator[list[Any]]:
 
 
 def _number_hint(text: str) -> str:
-    has_marks = re.fullmatch(r"[-+]?[\d\s.,'\u2019]+([eE][-+]?\d+)?", text.strip())
+    has_marks = re.fullmatch(r"[-+]?[0-9\s.,'\u2019]+([eE][-+]?\d+)?", text.strip())
     return "; --decimal and --thousands say how numbers are written" if has_marks else ""
 
 
