@@ -83,6 +83,10 @@ set_property(SOURCE csrc/bindings/runtime.cpp PROPERTY COMPILE_DEFINITIONS
              FL_VERSION="${SKBUILD_PROJECT_VERSION}"
              FL_COMPILER="${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}")
 
+# Packing one row's four sums into a register takes more shuffles than it saves stores.
+set_property(SOURCE csrc/kernels/moments.cpp PROPERTY COMPILE_OPTIONS
+             "$<$<NOT:$<CXX_COMPILER_ID:MSVC>>:-fno-tree-slp-vectorize>")
+
 # Static libraries link after the module's own objects and in this order, so of any inline function
 # that several share, the linker keeps the copy that every CPU can run.
 foreach(isa baseline ${isas})

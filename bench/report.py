@@ -16,6 +16,7 @@ TITLES = {
     "softmax": "Softmax cross-entropy",
     "softmax, Fortran order": "Softmax cross-entropy in Fortran order",
     "metrics": "Metrics",
+    "evaluation": "Evaluation",
 }
 
 
@@ -33,7 +34,7 @@ def is_at_limit(cell):
 
 def target(cell):
     if cell["suite"] != "metrics":
-        return 2
+        return cell.get("target", 2)
     return 20 if cell["size"] == "1e3" else 50 if cell["row"].startswith("log_loss") else 8
 
 
@@ -132,9 +133,17 @@ def chart(cells, path):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("run", type=Path, help="written by pytest's --benchmark-json")
-    run = json.loads(parser.parse_args().run.read_text())
-    records = [benchmark["extra_info"] for benchmark in run["benchmarks"]]
+    parser.add_argument(
+        "runs",
+        nargs="+",
+        type=Path,
+        help="from --benchmark-json; later runs replace the same tests",
+    )
+    tests = {}
+    for path in parser.parse_args().runs:
+        run = json.loads(path.read_text())
+        tests |= {test["fullname"]: test["extra_info"] for test in run["benchmarks"]}
+    records = list(tests.values())
     cells = [cell for suite in TITLES for cell in records if cell["suite"] == suite]
     info = cells[0]["info"]
     sections = [
@@ -164,6 +173,9 @@ def main():
         "### Memory beyond inputs and outputs",
         table(["Job, on about 40 million predictions", "MB"], memory),
     ]
+    for cell in (cell for cell in records if cell["suite"] == "files"):
+        peaks = [[rows, f"{peak:.0f}"] for rows, peak in cell["peaks"].items()]
+        sections += ["### Peak memory of `fusedloss eval`", table(["Rows of Parquet", "MB"], peaks)]
     (DOCS / "benchmarks.md").write_text("\n\n".join(sections) + "\n", encoding="utf-8")
 
 

@@ -33,16 +33,13 @@ def grouped_expressions(is_weighted, has_levels):
     """The losses and their aggregates, in SQL that polars and DuckDB both take."""
     losses = {"l0": "(z0 - y) * (z0 - y)"}
     if has_levels:
-        losses = {
-            f"l{k}": f"0.5 * abs(y - z{k}) + ({q - 0.5:e}) * (y - z{k})"
-            for k, q in enumerate(LEVELS)
-        }
+        pinball = "abs(y - z{0}) / 2 + ({1:e}) * (y - z{0})"
+        losses = {f"l{k}": pinball.format(k, level - 0.5) for k, level in enumerate(LEVELS)}
     aggregates = [f"avg({x}) AS mean_{x}, stddev({x}) AS spread_{x}" for x in losses]
     if is_weighted:
-        aggregates = [
-            "sum(w * l0) / sum(w) AS mean_l0, sum(w * w) AS a, sum(w * w * l0) AS b, "
-            "sum(w * w * l0 * l0) AS c"
-        ]
+        powers = {"a": "", "b": " * l0", "c": " * l0 * l0"}
+        aggregates = [f"sum(w * w{power}) AS {name}" for name, power in powers.items()]
+        aggregates.append("sum(w * l0) / sum(w) AS mean_l0")
     rows = ", ".join(["g", *["w"] * is_weighted, *(f"{sql} AS {x}" for x, sql in losses.items())])
     return f"SELECT g, count(*) AS n, {', '.join(aggregates)} FROM (SELECT {rows} FROM t) AS r GROUP BY g"
 

@@ -3,6 +3,7 @@
 import doctest
 import inspect
 import re
+import shlex
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +14,7 @@ from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.preprocessing import scale
 
 from fusedloss._names import CLASSES
+from fusedloss.cli import main
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -30,7 +32,13 @@ def run_scripts(page):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_examples_and_links(page, set_threads):
+def test_examples_and_links(page, set_threads, monkeypatch, capsys):
+    monkeypatch.chdir(ROOT)
+    for command, output in re.findall(
+        r"```console\n\$ fusedloss (.*?)\n(.*?)```", read(page), re.S
+    ):
+        assert main(shlex.split(command)) == 0
+        assert capsys.readouterr().out == output
     assert doctest.testfile(str(page), module_relative=False, encoding="utf-8").failed == 0
     run_scripts(page)
     for link in re.findall(r"\]\(([^)]+)\)", read(page)):

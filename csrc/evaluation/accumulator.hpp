@@ -140,13 +140,19 @@ template <class N> class Accumulator {
   }
 
   void add_scattered(const Cohort& cohort, std::int64_t count, Table& table) {
+    double* counts =
+        losses.weights() || table.spans().size() > 1 ? nullptr : table.weight_tables().rows;
     const auto rows_from = [&](std::int64_t first, std::int64_t rows) {
       const double* weight = losses.weights();
-      return Scatter{&slot_[first],     weight ? weight + first : nullptr,
-                     &pull_[first],     &gain_[first],
-                     std::size_t(rows), is_far_};
+      return Scatter{&slot_[first],
+                     weight ? weight + first : nullptr,
+                     &pull_[first],
+                     &gain_[first],
+                     std::size_t(rows),
+                     is_far_,
+                     counts};
     };
-    kernels_.enrol(rows_from(0, count), table.weight_tables());
+    if (!counts) kernels_.enrol(rows_from(0, count), table.weight_tables());
     const std::vector<Measure>& measures = cohort.measures;
     for (const auto& span : table.spans()) {
       const std::int64_t step = span.width == 1 ? kPieceRows : kScatterRows;

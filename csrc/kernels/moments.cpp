@@ -175,7 +175,9 @@ FL_INLINE void absorb_row(Bundle<double, Width>& __restrict bundle, const double
   }
 }
 
-template <int Width, bool Weighted, bool Far>
+enum Rows { kWeighted, kEnrolled, kCounted };
+
+template <int Width, Rows Kind, bool Far>
 void scatter_rows(const Scatter& given, const double* values, double* table,
                   const Upcoming& upcoming) {
   const Scatter rows = given;
@@ -184,9 +186,14 @@ void scatter_rows(const Scatter& given, const double* values, double* table,
     if constexpr (Far) {
       const auto later = reinterpret_cast<std::uintptr_t>(bundles + rows.slot[i + kRowsAhead]);
       for (std::size_t line = 0; line < sizeof *bundles; line += 64) prefetch_far(later + line);
+      if constexpr (Kind == kCounted)
+        prefetch_far(reinterpret_cast<std::uintptr_t>(rows.counts + rows.slot[i + kRowsAhead]));
     }
-    absorb_row<Weighted>(bundles[rows.slot[i]], values + i * Width, Weighted ? rows.weight[i] : 1.0,
-                         {rows.pull[i], rows.gain[i]});
+    const std::int32_t slot = rows.slot[i];
+    const Arrival<double> next = Kind == kCounted ? arrival<false>(rows.counts[slot]++, 1.0)
+                                                  : Arrival<double>{rows.pull[i], rows.gain[i]};
+    absorb_row<Kind == kWeighted>(bundles[slot], values + i * Width,
+                                  Kind == kWeighted ? rows.weight[i] : 1.0, next);
   };
   std::size_t i = 0;
   for (; i + 8 <= rows.count; i += 8) {
@@ -199,11 +206,13 @@ void scatter_rows(const Scatter& given, const double* values, double* table,
 
 template <int Width>
 void scatter(const Scatter& rows, const double* values, double* table, const Upcoming& upcoming) {
-  const auto weighted =
-      rows.is_far ? scatter_rows<Width, true, true> : scatter_rows<Width, true, false>;
-  const auto plain =
-      rows.is_far ? scatter_rows<Width, false, true> : scatter_rows<Width, false, false>;
-  (rows.weight ? weighted : plain)(rows, values, table, upcoming);
+  constexpr decltype(&scatter<Width>) loops[][2] = {
+      {scatter_rows<Width, kWeighted, false>, scatter_rows<Width, kWeighted, true>},
+      {scatter_rows<Width, kEnrolled, false>, scatter_rows<Width, kEnrolled, true>},
+      {scatter_rows<Width, kCounted, false>, scatter_rows<Width, kCounted, true>}};
+  loops[rows.weight   ? kWeighted
+        : rows.counts ? kCounted
+                      : kEnrolled][rows.is_far](rows, values, table, upcoming);
 }
 
 }  // namespace

@@ -32,6 +32,7 @@ constexpr double kLeastStay = 0x1p-500;
 template <bool Weighted, class N> FL_INLINE Arrival<N> arrival(const N& before, const N& own) {
   if constexpr (std::is_same_v<N, double>) {
     const double after = before + own, pull = own == 0 ? 0 : own / after, stay = before / after;
+    if constexpr (!Weighted) return {pull, before * pull};
     return {own > before ? -(stay > kLeastStay ? stay : kLeastStay) : pull, before * pull};
   } else {
     const N inverse = reciprocal(max(before + own, N::tiny())), pull = own * inverse;
@@ -98,6 +99,8 @@ struct Scatter {
   double *pull, *gain;
   std::size_t count;
   bool is_far;  // the tables do not fit in cache
+  // Rows without weights that go to only one bundle are counted here on the way, and not enrolled.
+  double* counts;
 };
 
 struct WeightTables {

@@ -134,7 +134,7 @@ def _with_progress(batches: Iterator[Batch]) -> Generator[Batch, None, None]:
 @contextlib.contextmanager
 def _remembering_interrupts() -> Iterator[Callable[[], None]]:
     """DuckDB and Arrow may swallow a KeyboardInterrupt, or turn it into an error of their own."""
-    received = []
+    received: list[bool] = []
 
     def check() -> None:
         if received:

@@ -83,6 +83,8 @@ def as_array(name: str, given: Any) -> Array:
         if given.dtype == torch.bfloat16:
             return np.asarray(given.detach().resolve_neg().view(torch.int16)).view(BFLOAT16)
         given = given.detach().resolve_neg()
+    elif type(given).__module__ == "polars.series.series":
+        given = given.to_numpy()  # NumPy's search for an array interface costs polars 20 us
     try:
         return np.asarray(given)
     except (TypeError, ValueError) as error:
@@ -91,8 +93,8 @@ def as_array(name: str, given: Any) -> Array:
 
 
 def mask_of(given: object) -> Array | None:
-    # Asking for the attribute first spares most callers the import of numpy.ma.
-    if hasattr(given, "_mask") and isinstance(given, np.ma.MaskedArray):
+    # A masked array can only exist once numpy.ma, which is slow to import, has been imported.
+    if "numpy.ma" in sys.modules and isinstance(given, np.ma.MaskedArray):
         return None if given.mask is np.ma.nomask else np.asarray(given.mask)
     return None
 

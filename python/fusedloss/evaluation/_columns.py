@@ -1,5 +1,6 @@
 """Reads the frames and label columns of pandas, polars and Arrow, without importing them."""
 
+import functools
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -23,9 +24,18 @@ def objects(items: Any) -> Array:
     return np.fromiter(items, object, len(items))
 
 
+def _is_frame(given: object) -> bool:
+    return _has_columns(type(given))  # type: ignore[arg-type]
+
+
+@functools.lru_cache
+def _has_columns(kind: type) -> bool:
+    return hasattr(kind, "columns")
+
+
 def frame_columns(given: Any) -> list[tuple[Any, Any]] | None:
     """The names and columns of a data frame, or None for anything else."""
-    if not hasattr(type(given), "columns"):
+    if not _is_frame(given):
         return None
     if hasattr(type(given), "items"):
         return list(given.items())
@@ -36,7 +46,7 @@ def frame_columns(given: Any) -> list[tuple[Any, Any]] | None:
 def read_coded(column: Any) -> Coded | None:
     """None for a column that NumPy reads faithfully and fast."""
     reader = _READERS.get(type(column).__module__.partition(".")[0])
-    return reader(column) if reader and not hasattr(type(column), "columns") else None
+    return reader(column) if reader and not _is_frame(column) else None
 
 
 def _read_strings(column: Any) -> Coded:

@@ -154,7 +154,10 @@ class Report:
         return Report(self._models, self._entries, groups, statistics)
 
     def _full(self, array: Array) -> Array:
-        return np.broadcast_to(array, self._statistics.mean.shape)
+        shape = self._statistics.mean.shape
+        view = array.view() if array.shape == shape else np.broadcast_to(array, shape)
+        view.flags.writeable = False
+        return view
 
     def _roots(self) -> list[int]:
         return [
