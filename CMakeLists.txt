@@ -58,6 +58,7 @@ pybind11_add_module(_core
   csrc/bindings/call.cpp
   csrc/bindings/evaluation.cpp
   csrc/bindings/factorize.cpp
+  csrc/bindings/linear.cpp
   csrc/bindings/module.cpp
   csrc/bindings/multiclass.cpp
   csrc/bindings/pointwise.cpp
@@ -69,6 +70,10 @@ pybind11_add_module(_core
   csrc/evaluation/evaluation.cpp
   csrc/evaluation/factorize.cpp
   csrc/evaluation/votes.cpp
+  csrc/linear/dense.cpp
+  csrc/linear/design.cpp
+  csrc/linear/sparse.cpp
+  csrc/linear/steps.cpp
   csrc/ops/matrix.cpp
   csrc/ops/multiclass.cpp
   csrc/ops/operand.cpp
@@ -92,7 +97,8 @@ set_property(SOURCE csrc/kernels/moments.cpp PROPERTY COMPILE_OPTIONS
 foreach(isa baseline ${isas})
   string(TOUPPER ${isa} ISA)
   add_library(kernels_${isa} STATIC csrc/kernels/convert.cpp csrc/kernels/moments.cpp
-              csrc/kernels/pointwise.cpp csrc/kernels/rows.cpp csrc/kernels/transpose.cpp)
+              csrc/kernels/pointwise.cpp csrc/kernels/products.cpp csrc/kernels/rows.cpp
+              csrc/kernels/transpose.cpp)
   target_link_libraries(kernels_${isa} PRIVATE settings xsimd)
   target_compile_definitions(kernels_${isa} PRIVATE FL_TARGET=${isa} FL_TARGET_${ISA})
   # Scheduling before register allocation saves GCC spills: about 8% on AVX2.

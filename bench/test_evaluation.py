@@ -41,7 +41,8 @@ def grouped_expressions(is_weighted, has_levels):
         aggregates = [f"sum(w * w{power}) AS {name}" for name, power in powers.items()]
         aggregates.append("sum(w * l0) / sum(w) AS mean_l0")
     rows = ", ".join(["g", *["w"] * is_weighted, *(f"{sql} AS {x}" for x, sql in losses.items())])
-    return f"SELECT g, count(*) AS n, {', '.join(aggregates)} FROM (SELECT {rows} FROM t) AS r GROUP BY g"
+    selected = ", ".join(["g", "count(*) AS n", *aggregates])
+    return f"SELECT {selected} FROM (SELECT {rows} FROM t) AS r GROUP BY g"
 
 
 @pytest.mark.parametrize("size", ["1e3", "1e7"])

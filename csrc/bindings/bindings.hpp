@@ -13,5 +13,6 @@ void register_pointwise(py::module_& module);
 void register_multiclass(py::module_& module);
 void register_evaluation(py::module_& module);
 void register_factorize(py::module_& module);
+void register_linear(py::module_& module);
 
 }  // namespace fusedloss

@@ -8,14 +8,6 @@
 namespace fusedloss::FL_TARGET {
 namespace {
 
-// Calls `run` with each constant below Count, so that arrays of packs stay in registers.
-template <int Count, class Run> FL_INLINE void unrolled(const Run& run) {
-  if constexpr (Count > 0) {
-    unrolled<Count - 1>(run);
-    run(std::integral_constant<int, Count - 1>());
-  }
-}
-
 template <template <class, bool> class Loss, class T, bool Indexed> struct RowLoops {
   using V = Pack<T>;
   using F = Loss<V, Indexed>;

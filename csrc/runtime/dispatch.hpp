@@ -7,6 +7,7 @@
 #include "kernels/dtype.hpp"
 #include "kernels/moments.hpp"
 #include "kernels/pointwise.hpp"
+#include "kernels/products.hpp"
 #include "kernels/rows.hpp"
 
 namespace fusedloss {
@@ -18,6 +19,7 @@ struct Target {
   const PointwiseKernels* pointwise;
   const MulticlassKernels* multiclass;
   const MomentKernels& moments;
+  const ProductKernels& products;
 };
 
 // Fastest first.

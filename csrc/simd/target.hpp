@@ -85,6 +85,30 @@ template <class T> FL_INLINE Register<T> negated_fma(Register<T> a, Register<T> 
 #endif
 }
 
+// Calls `run` with each constant below Count, so that arrays of packs stay in registers.
+template <int Count, class Run> FL_INLINE void unrolled(const Run& run) {
+  if constexpr (Count > 0) {
+    unrolled<Count - 1>(run);
+    run(std::integral_constant<int, Count - 1>());
+  }
+}
+
+// A register of doubles, from as many doubles or floats.
+FL_INLINE Register<double> load_widened(const double* from) {
+  return Register<double>::load_unaligned(from);
+}
+FL_INLINE Register<double> load_widened(const float* from) {
+#if defined(FL_TARGET_AVX512)
+  return _mm512_maskz_cvtps_pd(-1, _mm256_loadu_ps(from));
+#elif defined(FL_TARGET_AVX2)
+  return _mm256_cvtps_pd(_mm_loadu_ps(from));
+#elif defined(FL_TARGET_NEON)
+  return vcvt_f64_f32(vld1_f32(from));
+#else
+  return Register<double>(double(from[0]), double(from[1]));
+#endif
+}
+
 constexpr std::size_t kPrefetchBytes = 1024;
 
 FL_INLINE void prefetch([[maybe_unused]] std::uintptr_t address) {

@@ -5,6 +5,7 @@ from fusedloss._definitions.base import Loss
 from fusedloss._names import get_loss
 from fusedloss._runtime import __version__, get_num_threads, info, set_num_threads
 from fusedloss.evaluation import BiasVariance, Comparison, Report, bias_variance, compare, evaluate
+from fusedloss.linear import ConvergenceWarning, Fit, LinearObjective, Path
 from fusedloss.losses import (
     AbsoluteError,
     AbsolutePercentageError,
@@ -35,26 +36,35 @@ from fusedloss.losses import (
     TweedieLogLink,
     ZeroOne,
 )
+from fusedloss.penalties import L1, L2, ElasticNet, Penalty
 
 __all__ = [
+    "L1",
+    "L2",
     "AbsoluteError",
     "AbsolutePercentageError",
     "BiasVariance",
     "BinaryCrossEntropy",
     "CategoricalCrossEntropy",
     "Comparison",
+    "ConvergenceWarning",
+    "ElasticNet",
     "EpsilonInsensitive",
     "Expectile",
     "Exponential",
+    "Fit",
     "Focal",
     "GammaLogLink",
     "Hinge",
     "Huber",
+    "LinearObjective",
     "LogCosh",
     "Logistic",
     "Loss",
     "ModifiedHuber",
     "MulticlassHinge",
+    "Path",
+    "Penalty",
     "Perceptron",
     "PoissonLogLink",
     "PseudoHuber",

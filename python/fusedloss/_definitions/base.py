@@ -12,7 +12,41 @@ Reduction = Literal["mean", "sum", "none"]
 Total = Literal["mean", "sum"]
 
 
-class Loss(abc.ABC):
+class Parameterised:
+    """An immutable value that is known by its class and its parameters."""
+
+    _parameters: dict[str, Any]
+
+    def _define(self, **parameters: Any) -> None:
+        """Set the checked parameters, in the order that the constructor takes them."""
+        for name, value in {**parameters, "_parameters": parameters}.items():
+            object.__setattr__(self, name, value)
+
+    def __setattr__(self, name: str, value: object) -> NoReturn:
+        raise AttributeError(f"{type(self).__name__} is immutable; build a new one")
+
+    def __delattr__(self, name: str) -> NoReturn:
+        raise AttributeError(f"{type(self).__name__} is immutable; build a new one")
+
+    def __reduce__(self) -> tuple[type[Parameterised], tuple[Any, ...]]:
+        return type(self), tuple(self._parameters.values())
+
+    def __eq__(self, other: object) -> bool:
+        return (
+            self.__reduce__() == other.__reduce__()
+            if isinstance(other, Parameterised)
+            else NotImplemented
+        )
+
+    def __hash__(self) -> int:
+        return hash(self.__reduce__())
+
+    def __repr__(self) -> str:
+        parameters = ", ".join(f"{name}={value!r}" for name, value in self._parameters.items())
+        return f"{type(self).__name__}({parameters})"
+
+
+class Loss(Parameterised, abc.ABC):
     """The base class of all losses.
 
     Every call form takes these keywords:
@@ -30,7 +64,6 @@ class Loss(abc.ABC):
 
     _takes: ClassVar[str] = "raw scores"
     _reductions: ClassVar[tuple[str, ...]] = ("mean", "sum", "none")
-    _parameters: dict[str, Any]
 
     def __init__(self) -> None:
         self._define()
@@ -93,6 +126,12 @@ class Loss(abc.ABC):
         """The loss, its gradient and the exact diagonal of its Hessian."""
         return self._evaluate(2, y_true, y_pred, sample_weight, reduction, out)  # type: ignore[no-any-return]
 
+    def inverse_link(self, y_pred: ArrayLike) -> Array:
+        """Raw scores as the means or probabilities that they stand for."""
+        from fusedloss._definitions.links import apply_link  # which imports the losses
+
+        return apply_link(self, y_pred)
+
     @abc.abstractmethod
     def _evaluate(
         self,
@@ -104,29 +143,3 @@ class Loss(abc.ABC):
         out: object,
     ) -> Any:
         """The value, followed in a tuple by `order` derivatives if there are any."""
-
-    def _define(self, **parameters: Any) -> None:
-        """Set the checked parameters, in the order that the constructor takes them."""
-        for name, value in {**parameters, "_parameters": parameters}.items():
-            object.__setattr__(self, name, value)
-
-    def __setattr__(self, name: str, value: object) -> NoReturn:
-        raise AttributeError(f"{type(self).__name__} is immutable; build a new one")
-
-    def __delattr__(self, name: str) -> NoReturn:
-        raise AttributeError(f"{type(self).__name__} is immutable; build a new one")
-
-    def __reduce__(self) -> tuple[type[Loss], tuple[Any, ...]]:
-        return type(self), tuple(self._parameters.values())
-
-    def __eq__(self, other: object) -> bool:
-        return (
-            self.__reduce__() == other.__reduce__() if isinstance(other, Loss) else NotImplemented
-        )
-
-    def __hash__(self) -> int:
-        return hash(self.__reduce__())
-
-    def __repr__(self) -> str:
-        parameters = ", ".join(f"{name}={value!r}" for name, value in self._parameters.items())
-        return f"{type(self).__name__}({parameters})"

@@ -1,5 +1,7 @@
 """Every loss in plain NumPy, with the interface of the fused ones. Tests compare the two."""
 
+from fusedloss.penalties import L1, L2, ElasticNet
+from fusedloss.reference.linear import LinearObjective
 from fusedloss.reference.multiclass import (
     CategoricalCrossEntropy,
     MulticlassHinge,
@@ -34,10 +36,13 @@ from fusedloss.reference.pointwise import (
 )
 
 __all__ = [
+    "L1",
+    "L2",
     "AbsoluteError",
     "AbsolutePercentageError",
     "BinaryCrossEntropy",
     "CategoricalCrossEntropy",
+    "ElasticNet",
     "EpsilonInsensitive",
     "Expectile",
     "Exponential",
@@ -45,6 +50,7 @@ __all__ = [
     "GammaLogLink",
     "Hinge",
     "Huber",
+    "LinearObjective",
     "LogCosh",
     "Logistic",
     "ModifiedHuber",

@@ -1,0 +1,159 @@
+#include "bindings/call.hpp"
+#include "linear/coordinate_descent.hpp"
+#include "linear/dense.hpp"
+#include "linear/sparse.hpp"
+#include "linear/steps.hpp"
+
+namespace fusedloss {
+namespace {
+
+// The numbers of a C-contiguous float64 array, or null for None. A row count of -1 is filled in.
+double* doubles_of(py::handle array, std::int64_t& rows, std::int64_t columns) {
+  if (array.is_none()) return nullptr;
+  const View view = view_of(array);
+  const int wanted = py::array::c_style | py::detail::npy_api::NPY_ARRAY_ALIGNED_;
+  if (rows < 0) rows = view.size() / columns;
+  require(view.dtype == kFloat64 && !view.swapped && rows > 0 && view.size() == rows * columns &&
+          (py::reinterpret_borrow<py::array>(array).flags() & wanted) == wanted);
+  return reinterpret_cast<double*>(view.data);
+}
+
+double* vector_of(py::handle array, std::int64_t size) {
+  std::int64_t rows = 1;
+  return doubles_of(array, rows, size);
+}
+
+// Makes an array, and has `fill` set it without the GIL.
+template <class Fill>
+py::array computed(std::int64_t rows, std::int64_t columns, const Fill& fill) {
+  py::array_t<double> result({rows, columns});
+  double* data = result.mutable_data();
+  {
+    const py::gil_scoped_release release;
+    fill(data);
+  }
+  return std::move(result);
+}
+
+std::unique_ptr<DenseDesign> dense_design(py::handle matrix) {
+  const View view = view_of(matrix, 2);
+  require(view.size() > 0 && (view.dtype == kFloat32 || view.dtype == kFloat64));
+  return std::make_unique<DenseDesign>(view);
+}
+
+std::unique_ptr<SparseDesign> sparse_design(py::handle values, py::handle indices,
+                                            py::handle starts, std::int64_t rows,
+                                            std::int64_t columns, bool is_by_rows) {
+  const auto plain = [](py::handle array, Dtype narrow, Dtype wide) {
+    const View view = view_of(array, 1);
+    const std::int64_t size = kItemSize[view.dtype];
+    require((view.dtype == narrow || view.dtype == wide) && !view.swapped &&
+            (view.size() <= 1 || view.strides[0] == size) &&
+            reinterpret_cast<std::uintptr_t>(view.data) % size == 0);
+    return view;
+  };
+  const View x = plain(values, kFloat32, kFloat64), index = plain(indices, kInt32, kInt64),
+             start = plain(starts, kInt32, kInt64);
+  require(rows > 0 && columns > 0 && start.size() == (is_by_rows ? rows : columns) + 1);
+  return std::make_unique<SparseDesign>(
+      Compressed{x.data, index.data, start.data, x.dtype == kFloat64, index.dtype == kInt64,
+                 start.dtype == kInt64, std::min(x.size(), index.size()), is_by_rows},
+      rows, columns);
+}
+
+// Returns the value and the gradient, which is empty unless wanted. A parameter that is not finite
+// is a fault.
+py::tuple cost(const Design& design, const py::list& kernels, py::handle y, py::handle weight,
+               double factor, const py::array& given, bool wants_gradient) {
+  std::int64_t outputs = -1;
+  const double* parameters = doubles_of(given, outputs, design.columns + 1);
+  Targets targets{{}, view_of(y), vector_of(weight, design.rows)};
+  for (const py::handle kernel : kernels) targets.losses.push_back(&loss_of(kernel));
+  require(!kernels.empty() && targets.y.rank > 0 && targets.y.shape[0] == design.rows);
+  if (const auto* loss = std::get_if<MulticlassLoss>(targets.losses[0])) {
+    require(loss->class_weights.empty() &&
+            (targets.y.rank == 1 || (targets.y.rank == 2 && targets.y.shape[1] == outputs)));
+  } else {
+    require(targets.y.rank == 1 && std::int64_t(kernels.size()) == outputs);
+  }
+  std::int64_t not_finite = 0;
+  for (std::int64_t j = 0; j < given.size(); ++j) not_finite += !std::isfinite(parameters[j]);
+  if (not_finite) raise_fault({true});
+
+  Outcome outcome;
+  const py::array gradient =
+      computed(wants_gradient ? outputs : 0, design.columns + 1, [&](double* to) {
+        outcome = linear_cost(design, targets, outputs, parameters, factor,
+                              wants_gradient ? to : nullptr);
+      });
+  if (outcome.fault.found) raise_fault(outcome.fault);
+  return py::make_tuple(outcome.value, gradient);
+}
+
+py::array scores(const Design& design, const py::array& given) {
+  std::int64_t outputs = -1;
+  const double* parameters = doubles_of(given, outputs, design.columns + 1);
+  return computed(outputs, design.rows,
+                  [&](double* to) { linear_scores(design, outputs, parameters, to); });
+}
+
+py::array transposed(const Design& design, const py::array& given) {
+  std::int64_t outputs = -1;
+  const double* slopes = doubles_of(given, outputs, design.rows);
+  return computed(outputs, design.columns + 1,
+                  [&](double* to) { transposed_product(design, outputs, slopes, to); });
+}
+
+py::array curved(const Design& design, const py::array& given, bool is_coupled,
+                 const py::array& along) {
+  std::int64_t outputs = -1;
+  const double* curvature = doubles_of(given, outputs, design.rows);
+  const double* direction = doubles_of(along, outputs, design.columns + 1);
+  return computed(outputs, design.columns + 1, [&](double* to) {
+    curvature_product(design, outputs, curvature, is_coupled, direction, to);
+  });
+}
+
+py::array gram(const DenseDesign& design, py::handle weight, const py::array& middle,
+               std::int64_t every) {
+  const double *weights = vector_of(weight, design.rows),
+               *centre = vector_of(middle, design.columns);
+  require(every > 0 && every <= design.rows);
+  return computed(design.columns + 1, design.columns + 1,
+                  [&](double* to) { design.gram(weights, centre, every, to); });
+}
+
+py::array moments(const DenseDesign& design, py::handle weight, const py::array& middle) {
+  const double *weights = vector_of(weight, design.rows),
+               *centre = vector_of(middle, design.columns);
+  return computed(2, design.columns + 1, [&](double* to) { design.moments(weights, centre, to); });
+}
+
+// Changes `x` and `gradient`.
+void descend(const py::array& hessian, const py::array& strengths, int sweeps, const py::array& x,
+             const py::array& gradient) {
+  const std::int64_t size = x.size();
+  require(x.writeable() && gradient.writeable());
+  descend_coordinates(size, vector_of(hessian, size * size), vector_of(strengths, size), sweeps,
+                      vector_of(x, size), vector_of(gradient, size));
+}
+
+}  // namespace
+
+void register_linear(py::module_& module) {
+  py::class_<Design>(module, "Design")
+      .def("cost", cost)
+      .def("scores", scores)
+      .def("transposed_product", transposed)
+      .def("curvature_product", curved);
+  py::class_<DenseDesign, Design>(module, "DenseDesign")
+      .def(py::init(&dense_design), py::keep_alive<1, 2>())
+      .def("gram", gram)
+      .def("moments", moments);
+  py::class_<SparseDesign, Design>(module, "SparseDesign")
+      .def(py::init(&sparse_design), py::keep_alive<1, 2>(), py::keep_alive<1, 3>(),
+           py::keep_alive<1, 4>());
+  module.def("descend_coordinates", descend);
+}
+
+}  // namespace fusedloss

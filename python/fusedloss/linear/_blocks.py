@@ -1,0 +1,26 @@
+"""Blocks of rows, wherever they are kept. Solvers reach the data only through these methods."""
+
+from collections.abc import Callable
+from typing import Any
+
+
+class Blocks:
+    """Blocks in this process. The Dask adapter overrides `apply` and `derive`."""
+
+    def __init__(self, blocks: list[Any]) -> None:
+        self._blocks = blocks
+
+    def apply(self, function: Callable[..., Any], *arguments: Any) -> list[Any]:
+        """The result for each block."""
+        return [function(block, *arguments) for block in self._blocks]
+
+    def derive(self, function: Callable[..., Any], *arguments: Any) -> "Blocks":
+        """The same, as new blocks that stay where the old ones are."""
+        return Blocks(self.apply(function, *arguments))
+
+    def total(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        """The sum of the results, or of each part of them if they are tuples."""
+        first, *others = self.apply(function, *arguments)
+        if not others or not isinstance(first, tuple):
+            return sum(others, first)
+        return tuple(sum(parts[1:], parts[0]) for parts in zip(first, *others, strict=True))

@@ -1,0 +1,180 @@
+"""Picks the method that suits a loss, a penalty and the size of the data."""
+
+import functools
+import math
+
+import numpy as np
+
+from fusedloss import losses
+from fusedloss._definitions.base import Array
+from fusedloss._definitions.multiclass import Multiclass
+from fusedloss._fused import Fused
+from fusedloss.linear import _lbfgs
+from fusedloss.linear._blocks import Blocks
+from fusedloss.linear._interior import InteriorPoint
+from fusedloss.linear._newton import ASYMPTOTIC, MOST_FACTORED, Newton
+from fusedloss.linear._pieces import PIECEWISE_LINEAR
+from fusedloss.linear._problem import Evaluated, Problem, Solution
+from fusedloss.linear._rows import Rows
+from fusedloss.linear.results import Fit
+from fusedloss.penalties import Penalty
+
+_REFUSED: dict[type, str] = {
+    losses.ZeroOne: "its gradient is 0 everywhere, and its exact optimum is NP-hard to find",
+    losses.Perceptron: "w = 0 is always an optimum, and classifies nothing",
+}
+_FIRST_WORKING_SET = 100
+
+
+class Fitter:
+    """The points of its solutions are parameters, with a row for each output."""
+
+    def __init__(
+        self,
+        blocks: Blocks,
+        loss: Fused,
+        outputs: int,
+        fit_intercept: bool,
+        tol: float,
+        max_iter: int,
+    ) -> None:
+        if reason := _REFUSED.get(type(loss)):
+            raise ValueError(
+                f"{loss!r} cannot be minimised: {reason}. Fit Hinge or Logistic instead"
+            )
+        self.blocks, self.loss, self._outputs, self._fit_intercept = (
+            blocks,
+            loss,
+            outputs,
+            fit_intercept,
+        )
+        self._tol, self._max_iter = tol, max_iter
+
+    def on(self, blocks: Blocks) -> "Fitter":
+        return Fitter(
+            blocks, self.loss, self._outputs, self._fit_intercept, self._tol, self._max_iter
+        )
+
+    @functools.cached_property
+    def problems(self) -> list[Problem]:
+        """One, or else one for each quantile level, since those share nothing."""
+        with np.errstate(all="ignore"):
+            if not isinstance(self.loss, losses.Quantile):
+                return [Problem(self.blocks, self.loss, self._outputs, self._fit_intercept)]
+            return [
+                Problem(self.blocks.derive(Rows.level, k), self.loss, 1, self._fit_intercept)
+                for k in range(self._outputs)
+            ]
+
+    def cost(self, blocks: Blocks, parameters: Array) -> float:
+        cost: float = blocks.total(Rows.cost, parameters, False)[0]
+        return math.sqrt(cost) if isinstance(self.loss, losses.RootMeanSquaredError) else cost
+
+    def solve(self, penalty: Penalty | None, start: Array | None) -> Solution:
+        # The cost is the mean over the levels, so each on its own is penalised that much more.
+        l1, l2 = (
+            len(self.problems) * x for x in ((penalty._l1, penalty._l2) if penalty else (0, 0))
+        )
+        with np.errstate(all="ignore"):
+            parts = [self._solve(problem.penalised(l1, l2), start) for problem in self.problems]
+        parameters = np.vstack(
+            [
+                problem.parameters(part.point)
+                for problem, part in zip(self.problems, parts, strict=True)
+            ]
+        )
+        if isinstance(self.loss, Multiclass):
+            # Only differences between classes matter, so what no penalty fixes gets a mean of 0.
+            free = np.s_[:, -1:] if l1 or l2 else np.s_[:]
+            parameters[free] -= parameters[free].mean(axis=0)
+        optimality = max(part.optimality for part in parts)
+        trouble = next(
+            (f"{part.trouble} (optimality {optimality:.1e})" for part in parts if part.trouble), ""
+        )
+        return Solution(parameters, optimality, sum(part.iterations for part in parts), trouble)
+
+    def fit_of(self, solution: Solution, penalty: Penalty | None) -> Fit:
+        parameters = solution.point + 0.0  # which turns -0 into 0
+        coef, intercept = parameters[:, :-1].copy(), parameters[:, -1].copy()
+        value = self.cost(self.blocks, parameters) + (penalty._value(coef) if penalty else 0)
+        fit = Fit(
+            coef, intercept, value, not solution.trouble, solution.optimality, solution.iterations
+        )
+        return (
+            fit if self._outputs > 1 else fit._replace(coef=coef[0], intercept=float(intercept[0]))
+        )
+
+    def _solve(self, problem: Problem, start: Array | None) -> Solution:
+        if isinstance(self.loss, PIECEWISE_LINEAR):
+            return InteriorPoint(problem, self._tol).run(self._max_iter)
+        if problem.is_root and not any(problem.strengths):
+            # The same optimum, and smooth even at a perfect fit.
+            problem = Problem(problem.blocks, losses.SquaredError(), 1, self._fit_intercept)
+        here = problem.evaluate(problem.start())
+        first_value = here.value
+        if not math.isfinite(first_value):
+            raise ValueError("the loss overflows even for a constant model: rescale y")
+        if start is not None:
+            here = min(problem.evaluate(problem.point_of(start)), here, key=lambda x: x.value)
+        if problem.strengths[0]:
+            return self._by_working_sets(problem, here, first_value)
+        iterations = 0
+        is_quadratic = isinstance(problem.loss, losses.SquaredError)
+        if (
+            not is_quadratic
+            and problem.size <= MOST_FACTORED
+            and problem.entries * problem.outputs * problem.hessian_cost > 1e6
+        ):
+            # Only Newton's steps can tell an optimum from a slide towards infinity.
+            may_diverge = isinstance(self.loss, ASYMPTOTIC) and not any(problem.strengths)
+            here, iterations, is_flat = _lbfgs.descend(
+                problem, here, 1e-4 if may_diverge else self._tol / 4, self._max_iter
+            )
+            optimality = problem.optimality(here.slope)
+            intercepts = here.point[problem.width - 1 :: problem.width]
+            may_diverge |= (
+                isinstance(self.loss, ASYMPTOTIC)
+                and np.abs(intercepts - problem.constant).max() > 8
+            )
+            if is_flat and optimality <= self._tol and not may_diverge:
+                return Solution(here.point, optimality, iterations)
+        return Newton(problem, self._tol).run(here, first_value, self._max_iter, iterations)
+
+    def _by_working_sets(self, problem: Problem, here: Evaluated, first_value: float) -> Solution:
+        """Fits the columns in use and those that most want in, until no other does."""
+        iterations, size = 0, _FIRST_WORKING_SET
+        while True:
+            is_used = here.point.reshape(problem.outputs, -1)[:, :-1].any(axis=0)
+            size = max(size, 2 * int(is_used.sum()))
+            if 2 * size >= problem.width:
+                return Newton(problem, self._tol).run(here, first_value, self._max_iter, iterations)
+            urges = (
+                (np.abs(here.gradient) - problem.l1)
+                .reshape(problem.outputs, -1)[:, :-1]
+                .max(axis=0)
+            )
+            urges[problem.inverse_scale[:-1] == 0] = -np.inf
+            columns = np.sort(np.argpartition(np.where(is_used, -np.inf, -urges), size)[:size])
+            places = np.append(columns, -1)
+            part = Problem(
+                problem.blocks.derive(Rows.with_columns, columns),
+                problem.loss,
+                problem.outputs,
+                self._fit_intercept,
+            ).penalised(*problem.strengths)
+            start = part.evaluate(
+                part.point_of(np.ascontiguousarray(problem.parameters(here.point)[:, places]))
+            )
+            solution = Newton(part, self._tol).run(start, first_value, self._max_iter, iterations)
+            parameters = np.zeros((problem.outputs, problem.width))
+            parameters[:, places] = part.parameters(solution.point)
+            here = problem.evaluate(problem.point_of(parameters))
+            outside = np.delete(here.slope.reshape(problem.outputs, -1), places, axis=1)
+            if solution.trouble or problem.optimality(outside) <= 1e-3 * self._tol:
+                return Solution(
+                    here.point,
+                    max(solution.optimality, problem.optimality(outside)),
+                    solution.iterations,
+                    solution.trouble,
+                )
+            iterations, size = solution.iterations, size + size // 4

@@ -1,0 +1,154 @@
+"""A primal-dual interior point method (Mehrotra 1992) for piecewise linear losses.
+
+Each step solves one weighted least squares problem. An L1 penalty is a row for each coefficient.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fusedloss._definitions.base import Array
+from fusedloss.linear._matrix import Matrix
+from fusedloss.linear._pieces import Barrier, ClassPieces, Reach, ScalarPieces, pieces_of
+from fusedloss.linear._problem import Problem, Solution
+from fusedloss.linear._rows import Curvature, Rows
+from fusedloss.linear._systems import Solver, System, factored
+
+# Conjugate gradients struggle near the optimum, so factoring pays for longer than for Newton.
+_MOST_FACTORED = 4000
+
+
+class _Block(NamedTuple):
+    matrix: Matrix
+    barrier: Barrier
+
+    def gradient(self, slopes_of: Callable[[Barrier], Array]) -> Array:
+        return self.matrix.design.transposed_product(slopes_of(self.barrier))
+
+    def curvature(self) -> Curvature:
+        return Curvature(
+            self.matrix, self.barrier.curvature(), isinstance(self.barrier.pieces, ClassPieces)
+        )
+
+    def directed(self, parameters: Array) -> "_Block":
+        return self.changed(Barrier.directed, self.matrix.design.scores(parameters))
+
+    def changed(self, method: Callable[..., Barrier], *arguments: Any) -> "_Block":
+        return _Block(self.matrix, method(self.barrier, *arguments))
+
+    def ask(self, method: Callable[[Barrier], Any]) -> Any:
+        return method(self.barrier)
+
+
+def _first_block(rows: Rows, parameters: Array, unit: float, margin: float) -> _Block:
+    pieces, scores = (
+        pieces_of(rows.loss, rows.targets(), rows.outputs),
+        rows.matrix.design.scores(parameters),
+    )
+    return _Block(rows.matrix, Barrier(pieces, scores, rows.shares(), unit, margin))
+
+
+class InteriorPoint:
+    def __init__(self, problem: Problem, tol: float) -> None:
+        self._problem, self._tol, self._point = problem, tol, problem.start()
+        self._first_value = problem.evaluate(self._point).value
+        margin, unit = self._first_value or 1.0, 1 / problem.rows
+        self._blocks = problem.blocks.derive(
+            _first_block, problem.parameters(self._point), unit, margin
+        )
+        self._l1_places = np.flatnonzero(problem.l1)
+        # No loss here is steeper than 2, so a larger strength gives the same 0.
+        slopes = np.minimum(problem.l1[self._l1_places], 4) / unit * [[-1], [1]]
+        zeros = np.zeros(len(self._l1_places))
+        self._l1 = Barrier(ScalarPieces(slopes, zeros), zeros, zeros + unit, unit, margin)
+
+    def run(self, max_iter: int) -> Solution:
+        """Goes well past `tol` where it can, since the last steps are the quickest."""
+        problem, tol = self._problem, self._tol
+        goal = tol * (1e-4 if problem.size <= _MOST_FACTORED else 0.5)
+        best, stalls, iterations = Solution(self._point, np.inf, 0), 0, 0
+        while True:
+            gap, per_centre = np.add(self._blocks.total(_Block.ask, Barrier.gap), self._l1.gap())
+            solution = self._certified(gap, iterations)
+            stalls = 0 if solution.optimality < 0.9 * best.optimality else stalls + 1
+            best = min(best, solution, key=lambda each: each.optimality)
+            is_spent = not gap > 1e-18 * self._first_value or stalls > (
+                3 if best.optimality <= tol else 100
+            )
+            if best.optimality <= goal or is_spent or iterations == max_iter:
+                break
+            iterations += 1
+            self._advance(gap, per_centre, best.optimality)
+        trouble = (
+            f"max_iter={max_iter} was reached"
+            if iterations == max_iter
+            else "its linear systems became too ill-conditioned"
+        )
+        return best._replace(iterations=iterations, trouble=trouble * (not best.optimality <= tol))
+
+    def _gradient(self, slopes_of: Callable[[Barrier], Array]) -> Array:
+        problem = self._problem
+        gradient = (
+            problem.standardised(self._blocks.total(_Block.gradient, slopes_of))
+            + problem.l2 * self._point
+        )
+        gradient[self._l1_places] += slopes_of(self._l1)[0]
+        return gradient
+
+    def _certified(self, gap: float, iterations: int) -> Solution:
+        """The iterate, with exact zeros where the duals show that the optimum has them."""
+        problem, point = self._problem, self._point
+        value = problem.evaluate(point).value
+        if value == 0:  # no loss or penalty is negative
+            return Solution(point, 0.0, iterations)
+        scale = value + 1e-6 * self._first_value
+        if len(self._l1_places) and gap < 1e-3 * scale:
+            is_small = np.abs(point[self._l1_places]) < (gap / scale) ** 0.5 * self._first_value
+            is_zero = is_small & (
+                self._l1.slacks.max(axis=0) < self._first_value * self._l1.duals.min(axis=0)
+            )
+            point = point.copy()
+            point[self._l1_places[is_zero]] = 0
+            gap += max(problem.evaluate(point).value - value, 0)
+        optimality = max(gap / scale, problem.optimality(self._gradient(Barrier.slopes)))
+        return Solution(point, float(optimality) if np.isfinite(optimality) else np.inf, iterations)
+
+    def _solver(self, optimality: float) -> Solver:
+        problem = self._problem
+        diagonal = problem.l2.copy()
+        diagonal[self._l1_places] += self._l1.curvature()[0]
+        system = System(problem, self._blocks.derive(_Block.curvature), diagonal)
+        if problem.size <= _MOST_FACTORED:
+            return factored(system.matrix)
+        residual = 0.1 * min(max(optimality, self._tol), 0.1) * problem.typical_slope
+        return lambda b: system.iterate(b, residual, 5000)[0]
+
+    def _direct(self, solve: Solver) -> tuple[Array, Reach]:
+        step = solve(-self._gradient(Barrier.aimed_slopes))
+        self._blocks = self._blocks.derive(_Block.directed, self._problem.parameters(step))
+        self._l1 = self._l1.directed(step[self._l1_places])
+        primal, dual, terms = zip(
+            *self._blocks.apply(_Block.ask, Barrier.reach), self._l1.reach(), strict=True
+        )
+        if self._problem.strengths[1]:  # with L2, stationarity ties the two steps together
+            primal = dual = primal + dual
+        return step, Reach(max(primal), max(dual), np.sum(terms, axis=0))
+
+    def _change(self, method: Callable[..., Barrier], *arguments: float) -> None:
+        self._blocks, self._l1 = (
+            self._blocks.derive(_Block.changed, method, *arguments),
+            method(self._l1, *arguments),
+        )
+
+    def _advance(self, gap: float, per_centre: float, optimality: float) -> None:
+        solve = self._solver(optimality)
+        _, reach = self._direct(solve)
+        affine_gap = (
+            np.array([1, 1 / max(reach.primal, 1)]) @ reach.gap_terms @ [1, 1 / max(reach.dual, 1)]
+        )
+        self._change(Barrier.aimed, min(max(affine_gap / gap, 0.01), 1) ** 3 * gap / per_centre)
+        step, reach = self._direct(solve)
+        primal, dual = (1 / max(inverse / 0.995, 1) for inverse in (reach.primal, reach.dual))
+        self._point = self._point + primal * step
+        self._change(Barrier.moved, primal, dual)

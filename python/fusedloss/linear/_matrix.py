@@ -1,0 +1,67 @@
+"""A checked matrix of features, with its native design and the sums that solvers ask of it."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from fusedloss import _core
+from fusedloss._definitions.base import Array
+from fusedloss._definitions.features import check_finite, is_sparse
+
+
+def _design(features: Any, values: Array | None = None) -> _core.Design:
+    if not is_sparse(features):
+        return _core.DenseDesign(features)
+    values = features.data if values is None else values
+    rows, columns = features.shape
+    return _core.SparseDesign(
+        values, features.indices, features.indptr, rows, columns, features.format == "csr"
+    )
+
+
+class Matrix:
+    """In its methods, x is a row of features less `centre`, followed by 1."""
+
+    def __init__(self, features: Any) -> None:
+        self.features, self.design = features, _design(features)
+        self.rows, self.columns = features.shape
+        self.entries = int(features.indptr[-1]) if is_sparse(features) else features.size
+        self.is_dense = isinstance(self.design, _core.DenseDesign)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Matrix, (self.features,)
+
+    def check(self, sums: Array | None) -> None:
+        """Sums over the whole matrix, if there are any already, show whether it is finite."""
+        with np.errstate(all="ignore"):
+            if not math.isfinite((self.features.data if sums is None else sums).sum()):
+                check_finite(self.features)
+
+    def row(self, index: int) -> Array:
+        """A centre that makes a constant column exactly 0, if centring costs nothing."""
+        return np.array(self.features[index], float) if self.is_dense else np.zeros(self.columns)
+
+    def moments(self, weights: Array | None, centre: Array) -> Array:
+        """The weighted sums of x and of x^2."""
+        if isinstance(self.design, _core.DenseDesign):
+            return self.design.moments(weights, centre)
+        weights = np.ones(self.rows) if weights is None else weights
+        squares = _design(self.features, np.square(self.features.data, dtype=float))
+        first, second = (design.transposed_product(weights)[0] for design in (self.design, squares))
+        shift = np.append(centre, 0)
+        return np.array(
+            [first - shift * first[-1], second - shift * (2 * first - shift * first[-1])]
+        )
+
+    def gram(self, weights: Array | None, centre: Array, every: int = 1) -> Array:
+        """The weighted sum of x x^T. For a dense matrix, `every` thins the rows out."""
+        if isinstance(self.design, _core.DenseDesign):
+            return self.design.gram(weights, centre, min(every, self.rows))
+        weights = np.ones(self.rows) if weights is None else weights
+        gram = np.empty((self.columns + 1, self.columns + 1))
+        gram[:-1, :-1] = (self.features.T @ self.features.multiply(weights[:, None])).toarray()
+        gram[-1] = gram[:, -1] = self.design.transposed_product(weights)[0]
+        gram[:-1] -= np.outer(centre, gram[-1])
+        gram[:, :-1] -= np.outer(gram[:, -1], centre)
+        return gram

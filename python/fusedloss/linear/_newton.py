@@ -1,0 +1,140 @@
+"""Damped Newton steps for smooth losses, which are proximal under an L1 penalty."""
+
+import math
+
+import numpy as np
+
+from fusedloss import losses
+from fusedloss._definitions.base import Array
+from fusedloss._definitions.links import LOG_LINKS
+from fusedloss.linear._problem import Evaluated, Problem, Solution
+from fusedloss.linear._rows import Rows, is_of_residuals
+from fusedloss.linear._systems import System, factored, minimise_with_l1
+
+# The most parameters whose Hessian is factored.
+MOST_FACTORED = 1500
+# Losses that only approach their lowest value, so that there may be no optimum.
+ASYMPTOTIC = (
+    losses.Logistic,
+    losses.Focal,
+    losses.Exponential,
+    losses.SoftmaxCrossEntropy,
+    *LOG_LINKS,
+)
+NO_OPTIMUM = (
+    "the loss keeps falling as the parameters grow, so there is no optimum. Either the data are "
+    "separable, which a penalty cures, or some class or positive count never occurs"
+)
+
+
+class Newton:
+    def __init__(self, problem: Problem, tol: float) -> None:
+        self._problem, self._tol = problem, tol
+        self._damping = 1.0 if is_of_residuals(problem.loss) else 0.1
+        self._can_factor = problem.size <= MOST_FACTORED
+        self._iterates = not self._can_factor or (
+            problem.hessian_cost > 30 and not problem.strengths[0]
+        )
+
+    def run(self, here: Evaluated, first_value: float, max_iter: int, iterations: int) -> Solution:
+        """Stops when the gradient is small and a step promises next to nothing, or at a stall."""
+        problem, tol = self._problem, self._tol
+        strikes, last_promise, is_last = 0, math.inf, False
+        trouble = f"max_iter={max_iter} was reached"
+        while iterations < max_iter and here.slope.any():
+            iterations += 1
+            step, promise, orthant = self._step(here)
+            is_flat = promise <= 1e-9 * max(abs(here.value), abs(first_value))
+            runs_off = is_flat and self._moves_far(step)
+            # Towards infinity each step promises 1 / e of the last; near an optimum, far less.
+            strikes = strikes + 1 if runs_off and promise > last_promise / 10 else 0
+            if strikes == 3:
+                return Solution(here.point, problem.optimality(here.slope), iterations, NO_OPTIMUM)
+            last_promise = promise
+            is_last = (
+                not runs_off
+                and problem.optimality(here.slope) <= tol
+                and promise <= tol**2 * (abs(here.value) + tol**2 * abs(first_value))
+            )
+            there = self._search(here, step, promise, orthant, 1 if is_last else 40)
+            if there is None and not is_last and self._damping < 1:
+                self._damping = 1.0
+            elif there is None or is_last:
+                here, trouble = (
+                    there or here,
+                    NO_OPTIMUM if runs_off else "rounding stopped its progress",
+                )
+                break
+            here = there or here
+        optimality = problem.optimality(here.slope)
+        is_done = optimality <= tol and trouble != NO_OPTIMUM and (iterations < max_iter or is_last)
+        return Solution(here.point, optimality, iterations, "" if is_done else trouble)
+
+    def _step(self, here: Evaluated) -> tuple[Array, float, Array | None]:
+        """The step, the fall that it promises to first order, and any signs that it must keep."""
+        problem, point = self._problem, here.point
+        curvature = problem.blocks.derive(Rows.curvature, problem.parameters(point), self._damping)
+        # The root of the MSE lies under its tangent, whose Hessian is that of the MSE over 2 RMSE.
+        factor = 0.5 / (here.cost or 1) if problem.is_root else 1.0
+        has_l1, optimality = problem.strengths[0] > 0, problem.optimality(here.slope)
+        if self._iterates:
+            # With more nonzeros than rows, only a ridge bounds the step.
+            ridge = has_l1 * min(optimality, 1) * problem.typical_curvature
+            system = System(problem, curvature, problem.l2 + ridge, factor)
+            residual = min(0.3, max(optimality, 1e-6) ** 0.5) * float(np.linalg.norm(here.slope))
+            free = (point != 0) | (here.slope != 0) if has_l1 else True
+            step, is_solved = system.iterate(
+                -here.slope, residual, int(problem.hessian_cost) if self._can_factor else 1000, free
+            )
+            if is_solved or not self._can_factor:
+                signs = np.sign(np.where(point == 0, -here.slope, point)) * (problem.l1 > 0)
+                return step, float(-here.slope @ step), signs if has_l1 else None
+            self._iterates = False
+        matrix = System(problem, curvature, problem.l2, factor).matrix
+        if not has_l1:
+            step = -factored(matrix, drops_null_space=True)(here.gradient)
+            return step, float(-here.gradient @ step), None
+        best = minimise_with_l1(matrix, here.gradient, point, problem.l1)
+        return (
+            best - point,
+            float(here.gradient @ (point - best) + problem.l1 @ (np.abs(point) - np.abs(best))),
+            None,
+        )
+
+    def _moves_far(self, step: Array) -> bool:
+        """Whether what could grow without bound moves much: under a penalty, an intercept."""
+        problem = self._problem
+        if not isinstance(problem.loss, ASYMPTOTIC) or np.abs(step).max() < 1e-4:
+            return False
+        if any(problem.strengths):
+            rows = step.reshape(problem.outputs, -1)
+            moves = np.ptp(rows[:, -1]) if problem.outputs > 1 else abs(rows[0, -1])
+            return bool(moves > 0.1 and np.abs(rows[:, :-1]).max() < 0.01 * moves)
+        return bool(max(problem.blocks.apply(Rows.largest_score, problem.parameters(step))) > 0.1)
+
+    def _search(
+        self, here: Evaluated, step: Array, promise: float, orthant: Array | None, tries: int
+    ) -> Evaluated | None:
+        """Backtracks. Where rounding hides the fall in value, a smaller gradient counts instead."""
+        problem, length = self._problem, 1.0
+        noise = 1e-10 * abs(here.value)
+        for _ in range(tries):
+            point, expected = here.point + length * step, length * promise
+            if orthant is not None:
+                point[point * orthant < 0] = 0
+                expected = float(here.slope @ (here.point - point))
+            there = problem.evaluate(point)
+            fall = here.value - there.value
+            is_flatter = fall > -noise and np.linalg.norm(there.slope) < (
+                0.9 if tries > 1 else 1
+            ) * np.linalg.norm(here.slope)
+            if fall > max(1e-4 * expected, 1e-5 * noise) or (expected < noise and is_flatter):
+                self._damping = self._damping / 5 if length == 1 else min(self._damping / length, 1)
+                return there
+            if abs(expected) < 1e-6 * noise and length < 1e-3:
+                break
+            # The minimum of the parabola through what is known, within reason.
+            length *= (
+                min(max(expected / (2 * (expected - fall)), 0.1), 0.5) if expected > fall else 0.5
+            )
+        return None

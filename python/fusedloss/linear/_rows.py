@@ -1,0 +1,242 @@
+"""One block of a linear model's data, and what each solver needs to know of it."""
+
+import copy
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fusedloss import _core, losses
+from fusedloss._definitions import objective
+from fusedloss._definitions.base import Array
+from fusedloss._definitions.features import as_features
+from fusedloss._definitions.links import LOG_LINKS, softmax
+from fusedloss._definitions.pointwise import Pointwise
+from fusedloss._fused import Fused
+from fusedloss._inputs import Input
+from fusedloss.linear._blocks import Blocks
+from fusedloss.linear._matrix import Matrix
+
+
+def is_of_residuals(loss: Fused) -> bool:
+    return isinstance(loss, Pointwise) and not loss._has_labels and not isinstance(loss, LOG_LINKS)
+
+
+class Summary(NamedTuple):
+    """Of one block. `share` and `target` are its parts of the total weight and the mean y."""
+
+    share: float
+    rows: int
+    entries: int
+    is_dense: bool
+    mean: Array
+    variance: Array
+    target: float
+
+
+class Rows:
+    """Never changed once it is built, so that a lost block can be made again.
+
+    A row's share of the cost is its `weight`, which is at most 1, times `factor`.
+    """
+
+    def __init__(
+        self, features: Any, y: Any, sample_weight: Any, loss: Fused, outputs: int
+    ) -> None:
+        self.matrix, self.outputs, self.factor = Matrix(features), outputs, 1.0
+        if isinstance(loss, losses.RootMeanSquaredError):
+            loss = losses.SquaredError()
+        self.y, self.weight = objective.checked_targets(
+            loss, y, sample_weight, self.matrix.rows, outputs
+        )
+        if self.weight is not None and (largest := float(self.weight.max())) > 0:
+            self.weight /= largest
+            self.factor = largest
+        is_softmax = isinstance(loss, losses.SoftmaxCrossEntropy)
+        self.loss: Fused = (
+            losses.SoftmaxCrossEntropy(loss._parameters["label_smoothing"]) if is_softmax else loss
+        )
+        levels = loss._levels if isinstance(loss, Pointwise) else ()
+        self._parts: list[Fused] = [losses.Quantile(level) for level in levels] or [self.loss]
+        # Fits need the moments of a dense matrix, and they check it on the way.
+        self._moments = self._find_moments() if self.matrix.is_dense else None
+        self.matrix.check(None if self._moments is None else self._moments[1])
+
+    def _changed(self, **attributes: Any) -> "Rows":
+        rows = copy.copy(self)
+        vars(rows).update(attributes)
+        return rows
+
+    def mass(self) -> Any:
+        return np.longdouble(self.factor) * (
+            self.matrix.rows if self.weight is None else self.weight.sum()
+        )
+
+    def over(self, total_mass: Any) -> "Rows":
+        return self._changed(factor=float(self.factor / total_mass))
+
+    def reweighted(self, counts: Array) -> "Rows":
+        weight = counts * (1.0 if self.weight is None else self.weight)
+        return self._changed(weight=weight, _moments=None)
+
+    def with_columns(self, columns: Array) -> "Rows":
+        return self._changed(
+            matrix=Matrix(as_features(self.matrix.features[:, columns])), _moments=None
+        )
+
+    def level(self, index: int) -> "Rows":
+        part = self._parts[index]
+        return self._changed(loss=part, _parts=[part], outputs=1)
+
+    def shares(self) -> Array:
+        return (
+            np.full(self.matrix.rows, self.factor)
+            if self.weight is None
+            else self.weight * self.factor
+        )
+
+    def targets(self) -> Array:
+        """As float64, and 0 where they do not count."""
+        y = Input("y", self.y).floats()
+        return y if self.weight is None else np.where(self.weight > 0, y.T, 0).T
+
+    def cost(self, parameters: Array, wants_gradient: bool) -> tuple[float, Array]:
+        kernels = [part._kernel for part in self._parts]
+        try:
+            return self.matrix.design.cost(
+                kernels, self.y, self.weight, self.factor / len(kernels), parameters, wants_gradient
+            )
+        except _core.InvalidInput:
+            raise ScoresOverflow(
+                "the scores X @ w overflow, or X or y has changed since the objective was made"
+            ) from None
+
+    def _find_moments(self) -> tuple[Array, Array]:
+        centre = self.matrix.row(0 if self.weight is None else int(self.weight.argmax()))
+        return centre, self.matrix.moments(self.weight, centre)
+
+    def summary(self) -> Summary:
+        centre, sums = self._moments or self._find_moments()
+        with np.errstate(all="ignore"):
+            offset, square = sums[:, :-1] / (sums[0, -1] or 1)
+            variance = square - offset * offset
+        # What is left of a constant sparse column is rounding.
+        variance[variance < 1e-14 * square] = 0
+        target = float((self.targets() * self.shares()).sum()) if self.y.ndim == 1 else 0.0
+        matrix = self.matrix
+        return Summary(
+            float(self.mass()),
+            matrix.rows,
+            matrix.entries,
+            matrix.is_dense,
+            centre + offset,
+            variance,
+            target,
+        )
+
+    def _derivatives(self, scores: Array, wants_hessian: bool = True) -> Any:
+        """Each times its row's share, and with a run of rows for each output."""
+        call = self.loss.value_grad_hess if wants_hessian else self.loss.value_and_grad
+        y: Any = Input("y", self.y)
+        _, *derivatives = call(
+            y,
+            scores.T if self.outputs > 1 else scores[0],
+            sample_weight=self.weight,
+            reduction="sum",
+        )
+        for derivative in derivatives:
+            derivative *= self.factor / len(self._parts)
+        return [
+            np.ascontiguousarray(derivative.T).reshape(scores.shape) for derivative in derivatives
+        ]
+
+    def at_constant(self, score: float) -> tuple[float, float]:
+        """For scores that are all equal: the mean squared slope, and the mean damped curvature."""
+        scores = np.broadcast_to(score, (self.outputs, self.matrix.rows))
+        slopes, bends = self._derivatives(scores)
+        shares = self.shares()
+        squares = np.einsum(
+            "ki,ki",
+            slopes,
+            slopes if self.weight is None else slopes / np.where(shares > 0, shares, 1),
+        )
+        squares /= self.factor if self.weight is None else 1
+        return float(squares) / self.outputs, float(
+            self._damped(scores, slopes, bends, 1.0).sum()
+        ) / self.outputs
+
+    def _damped(self, scores: Array, slopes: Array, bends: Array, damping: float) -> Array:
+        """Where a loss is straight, a curvature of slope / residual stops at its minimum."""
+        floor = np.abs(slopes, out=slopes)
+        if is_of_residuals(self.loss):
+            distance = np.abs(scores - self.targets())
+            floor /= np.maximum(distance, 1e-300, out=distance)
+        floor *= damping
+        return np.maximum(bends, floor, out=bends)
+
+    def curvature(self, parameters: Array, damping: float | None = None) -> "Curvature":
+        """Exact, or else damped and never negative."""
+        scores = self.matrix.design.scores(parameters)
+        if isinstance(self.loss, losses.SoftmaxCrossEntropy):
+            with np.errstate(all="ignore"):
+                return Curvature(self.matrix, softmax(scores, 0) * self.shares(), True)
+        slopes, bends = self._derivatives(scores)
+        return Curvature(
+            self.matrix,
+            bends if damping is None else self._damped(scores, slopes, bends, damping),
+            False,
+        )
+
+    def covariance(self, centre: Array, every: int) -> Array:
+        return self.matrix.gram(self.weight, centre, every) * self.factor
+
+    def largest_score(self, parameters: Array) -> float:
+        """In size, or for classes, in their range."""
+        scores = self.matrix.design.scores(parameters)
+        sizes = np.ptp(scores, axis=0) if self.outputs > 1 else np.abs(scores[0])
+        return float(sizes.max(initial=0, where=True if self.weight is None else self.weight > 0))
+
+
+class ScoresOverflow(ValueError):
+    pass
+
+
+def normalised(blocks: Blocks) -> Blocks:
+    """Rows whose shares add up to 1."""
+    mass = blocks.total(Rows.mass)
+    if not mass > 0:
+        raise objective.mean_of_nothing()
+    return blocks.derive(Rows.over, mass)
+
+
+class Curvature(NamedTuple):
+    """The Hessian of a row's scores is diag(q), less q q^T / sum(q) if the outputs are coupled."""
+
+    matrix: Matrix
+    q: Array
+    is_coupled: bool
+
+    def product(self, direction: Array) -> Array:
+        return self.matrix.design.curvature_product(self.q, self.is_coupled, direction)
+
+    def diagonal(self, centre: Array) -> Array:
+        """Averaged over the outputs, which is enough for a preconditioner."""
+        q = self.q * (1 - self._probabilities()) if self.is_coupled else self.q
+        return self.matrix.moments(q.mean(axis=0), centre)[1]  # type: ignore[no-any-return]
+
+    def hessian(self, centre: Array) -> Array:
+        outputs, width = len(self.q), self.matrix.columns + 1
+        hessian = np.zeros((outputs, width, outputs, width))
+        p = self._probabilities() if self.is_coupled else self.q
+        for k in range(outputs):
+            if not self.is_coupled:
+                hessian[k, :, k] = self.matrix.gram(self.q[k], centre)
+            # The diagonal blocks are sums of the others, which is cheaper and does not cancel.
+            for m in range(k if self.is_coupled else 0):
+                gram = self.matrix.gram(self.q[k] * p[m], centre)
+                hessian[k, :, m] = hessian[m, :, k] = -gram
+                hessian[k, :, k] += gram
+                hessian[m, :, m] += gram
+        return hessian.reshape(outputs * width, -1)
+
+    def _probabilities(self) -> Array:
+        return self.q / np.maximum(self.q.sum(axis=0), 1e-300)  # type: ignore[no-any-return]

@@ -1,0 +1,125 @@
+"""Solves for Newton steps: by factoring the Hessian, or if it is large by conjugate gradients."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import scipy.linalg
+import scipy.sparse.linalg
+
+from fusedloss import _core
+from fusedloss._definitions.base import Array
+from fusedloss.linear._blocks import Blocks
+from fusedloss.linear._problem import Problem
+from fusedloss.linear._rows import Curvature
+
+Solver = Callable[[Array], Array]
+
+
+def factored(matrix: Array, drops_null_space: bool = False) -> Solver:
+    """For a positive semidefinite matrix. If it is singular, it gets the least ridge that serves.
+
+    That leaves rounding noise in the null space, unless the slower pseudo-inverse is asked for.
+    """
+    diagonal = matrix.diagonal()
+    scale = 1 / np.sqrt(np.where(diagonal > 0, diagonal, np.inf))
+    scaled = matrix * scale * scale[:, None]
+    for ridge in 0, 1e-13, 1e-11, 1e-8, 1e-4, 1:
+        np.fill_diagonal(scaled, 1 + ridge)
+        factor, failure = scipy.linalg.lapack.dpotrf(scaled.T, clean=False)
+        if not failure and (ridge > 0 or factor.diagonal().min() > 1e-6):
+            break
+        if drops_null_space:
+            values, vectors = scipy.linalg.eigh(scaled, check_finite=False)
+            inverse = 1 / np.where(values > 4e-15 * values[-1], values, np.inf)
+            return lambda b: scale * (vectors @ (inverse * (vectors.T @ (scale * b))))
+    return lambda b: scale * scipy.linalg.lapack.dpotrs(factor, scale * b)[0]
+
+
+class System:
+    """`factor` x the curvature of the rows, plus a diagonal, in the problem's coordinates."""
+
+    def __init__(
+        self, problem: Problem, curvature: Blocks, diagonal: Array, factor: float = 1
+    ) -> None:
+        self._problem, self._curvature, self._diagonal, self._factor = (
+            problem,
+            curvature,
+            diagonal,
+            factor,
+        )
+
+    @functools.cached_property
+    def matrix(self) -> Array:
+        problem = self._problem
+        scale = np.tile(problem.inverse_scale, problem.outputs)
+        matrix: Array = self._curvature.total(Curvature.hessian, problem.centre)
+        matrix *= self._factor * scale * scale[:, None]
+        if problem.outputs > 1:
+            # Adding the same to every class changes no loss, so this pins it if no penalty does.
+            blocks = matrix.reshape(problem.outputs, problem.width, problem.outputs, problem.width)
+            free = np.flatnonzero((self._diagonal + problem.l1)[: problem.width] == 0)
+            blocks[:, free, :, free] += (
+                matrix.diagonal().reshape(problem.outputs, -1).min(axis=0)[free, None, None]
+            )
+        matrix.flat[:: problem.size + 1] += self._diagonal
+        return matrix
+
+    @functools.cached_property
+    def _preconditioner(self) -> Array:
+        problem = self._problem
+        own = self._curvature.total(Curvature.diagonal, problem.centre) * problem.inverse_scale**2
+        diagonal = self._factor * np.tile(own, problem.outputs) + self._diagonal
+        return 1 / np.where(diagonal > 0, diagonal, np.inf)
+
+    def iterate(
+        self, b: Array, tolerance: float, most: int, free: Any = True
+    ) -> tuple[Array, bool]:
+        """Conjugate gradients on the free coordinates, and whether the residual got so small."""
+        problem, inverse = self._problem, self._preconditioner * free
+
+        def product(v: Array) -> Array:
+            curved = self._curvature.total(Curvature.product, problem.parameters(v))
+            return (self._factor * problem.standardised(curved) + self._diagonal * v) * free  # type: ignore[no-any-return]
+
+        A, M = (
+            scipy.sparse.linalg.LinearOperator((len(b), len(b)), f, dtype=float)
+            for f in (product, inverse.__mul__)
+        )
+        x, unfinished = scipy.sparse.linalg.cg(A, b, rtol=1e-15, atol=tolerance, maxiter=most, M=M)
+        return (x, not unfinished) if np.isfinite(x).all() else (inverse * b, False)
+
+
+def minimise_with_l1(hessian: Array, gradient: Array, start: Array, strengths: Array) -> Array:
+    """The minimum of a quadratic, given by its derivatives at `start`, plus an L1 term.
+
+    Coordinate descent finds the signs, and a solve on the nonzero coordinates finds the digits.
+    """
+    hessian, x, gradient = hessian.copy(), start.copy(), gradient.copy()
+    diagonal = hessian.diagonal()
+    np.fill_diagonal(hessian, diagonal * (1 + 1e-12) + 1e-30 * (diagonal.max() or 1))
+
+    def change(step: Array) -> float:
+        return float(
+            step @ (gradient + hessian @ step / 2) + strengths @ (np.abs(x + step) - np.abs(x))
+        )
+
+    for _ in range(100):
+        _core.descend_coordinates(hessian, strengths, 10, x, gradient)
+        is_blocked = True
+        while is_blocked and len(support := np.flatnonzero((x != 0) | (strengths == 0))):
+            step = np.zeros_like(x)
+            step[support] = -factored(hessian[np.ix_(support, support)])(
+                (gradient + strengths * np.sign(x))[support]
+            )
+            crosses = (x * (x + step) < 0) & (strengths > 0)
+            if is_blocked := bool(crosses.any()):
+                reach = np.where(crosses, -x / step, np.inf)
+                to_first = np.where(reach == reach.min(), -x, reach.min() * step)
+                step = min(to_first, np.where(crosses, -x, step), key=change)
+            x += step
+            gradient += hessian @ step
+        if (np.abs(gradient) <= strengths * (1 + 1e-9))[(x == 0) & (strengths > 0)].all():
+            break
+    return x

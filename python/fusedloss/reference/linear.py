@@ -1,0 +1,71 @@
+"""The linear objective in plain NumPy. Pickles name this module."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fusedloss._definitions import features, objective
+from fusedloss._definitions.base import Array, Loss
+from fusedloss._definitions.links import softmax
+from fusedloss._definitions.multiclass import SoftmaxCrossEntropy
+from fusedloss.penalties import Penalty
+from fusedloss.reference import multiclass, pointwise
+
+
+class LinearObjective(objective.Objective):
+    def __init__(
+        self,
+        X: Any,
+        y: ArrayLike,
+        loss: Loss,
+        penalty: Penalty | None = None,
+        sample_weight: ArrayLike | None = None,
+        fit_intercept: bool = True,
+        *,
+        n_classes: int | None = None,
+    ) -> None:
+        super().__init__(loss, penalty, fit_intercept)
+        name = "SquaredError" if self._is_root else type(loss).__name__
+        twin = getattr(pointwise, name, None) or getattr(multiclass, name)
+        X = features.as_features(X)
+        features.check_finite(X)
+        rows, self._columns = X.shape
+        self._outputs = objective.count_outputs(loss, y, sample_weight, n_classes)
+        y, weight = objective.checked_targets(
+            twin(**loss._parameters), y, sample_weight, rows, self._outputs
+        )
+        weight = np.ones(rows) if weight is None else weight
+        if not weight.any():
+            raise objective.mean_of_nothing()
+        self._y, self._weight = y, weight / weight.max()
+        self._X = np.column_stack([X.toarray() if features.is_sparse(X) else X, np.ones(rows)])
+        self._row_loss = (
+            twin(loss.label_smoothing)
+            if isinstance(loss, SoftmaxCrossEntropy)
+            else twin(**loss._parameters)
+        )
+
+    def _terms(self, parameters: Array) -> Any:
+        return self._row_loss.value_grad_hess(
+            self._y, self._X @ parameters.T, sample_weight=self._weight
+        )
+
+    def _cost(self, parameters: Array, wants_gradient: bool) -> tuple[float, Array]:
+        value, slopes, _ = self._terms(parameters)
+        return value, slopes.T @ self._X
+
+    def _row_hessians(self, parameters: Array) -> Array:
+        hessians = self._terms(parameters)[2][:, :, None] * np.eye(self._outputs)
+        if isinstance(self._loss, SoftmaxCrossEntropy):
+            p, share = softmax(self._X @ parameters.T), self._weight / self._weight.sum()
+            hessians -= np.einsum("i,ik,il,kl->ikl", share, p, p, 1 - np.eye(self._outputs))
+        return hessians  # type: ignore[no-any-return]
+
+    def _cost_hessp(self, parameters: Array, direction: Array) -> Array:
+        slopes = np.einsum("ikl,il->ki", self._row_hessians(parameters), self._X @ direction.T)
+        return slopes @ self._X  # type: ignore[no-any-return]
+
+    def _cost_hessian(self, parameters: Array) -> Array:
+        rows, outputs = self._row_hessians(parameters), range(self._outputs)
+        return np.block([[self._X.T * rows[:, k, m] @ self._X for m in outputs] for k in outputs])
