@@ -11,6 +11,7 @@ from distributed import Client, LocalCluster
 
 import fusedloss as fl
 from fusedloss.adapters import dask as adapter
+from linear_problems import problem
 from plain_evaluation import LEVELS, assert_same, forecasts
 
 
@@ -86,3 +87,56 @@ def test_bad_input(client):
         adapter.evaluate(*(dd.from_pandas(forecasts().w, npartitions=k) for k in (2, 3)), "mse")
     with pytest.raises(TypeError, match="must be a Dask"):
         adapter.evaluate([1], [1], "mse")
+
+
+@pytest.mark.parametrize(
+    ("loss", "penalty"),
+    [
+        (fl.SoftmaxCrossEntropy(), fl.L1(0.02)),
+        (fl.RootMeanSquaredError(), fl.L2(0.1)),
+        (fl.Quantile(0.8), fl.L1(0.02)),
+    ],
+    ids=repr,
+)
+def test_a_linear_objective_over_blocks(client, loss, penalty):
+    """Sorted, so that blocks lack classes; one block is empty, and one has no weight."""
+    X, y = problem(loss, 300)
+    X, y, weight = X[y.argsort()], np.sort(y), np.r_[np.zeros(20), 1 + np.arange(280) % 3]
+    chunks = (20, 0, 100, 180)
+    local = fl.LinearObjective(X, y, loss, penalty, weight)
+    spread = adapter.LinearObjective(
+        da.from_array(X, (chunks, 2)), da.from_array(y, 77), loss, penalty, weight
+    )
+    w = np.linspace(-1, 1, local.n_params)
+    for call in (
+        lambda f: np.append(*f.value_and_grad(w)),
+        lambda f: f.hessp(w, w),
+        lambda f: f.hessian(w),
+    ):
+        np.testing.assert_allclose(call(spread), call(local), 1e-11, 1e-15)
+    fit = spread.minimize()
+    assert fit.converged
+    np.testing.assert_allclose(fit.coef, local.minimize().coef, 1e-6)
+
+
+def test_blocks_stay_on_their_workers(client):
+    def received():
+        return sum(
+            client.run(lambda dask_worker: dask_worker.transfer_incoming_bytes_total).values()
+        )
+
+    X = da.random.default_rng(0).normal(size=(400_000, 20), chunks=(100_000, 20))
+    objective = adapter.LinearObjective(X, X[:, 0] + X[:, 1] ** 3 > 0, "logistic", fl.L2(0.01))
+    before = received()
+    assert objective.minimize().converged
+    assert received() - before < 1e6  # a block has 16 MB
+
+
+def test_a_path_over_a_data_frame(client):
+    table = forecasts(300).dropna(subset="y")
+    frame = dd.from_pandas(table, npartitions=2)
+    path = adapter.LinearObjective(frame[["q0.1", "w"]], frame.y, "mse").path([1, 0.1], cv=2)
+    expected = fl.LinearObjective(table[["q0.1", "w"]], table.y, "mse", fl.L2(0.1)).minimize()
+    np.testing.assert_allclose(path.fits[1].coef, expected.coef, 1e-9)
+    with pytest.raises(ValueError, match=r"in partition 1, X\[0, 1\] is NaN"):
+        adapter.LinearObjective(da.from_array(np.array([[1, 1], [1, np.nan]]), 1), [1, 2], "mse")

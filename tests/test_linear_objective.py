@@ -187,8 +187,8 @@ def test_it_plugs_into_scipy(method):
 
 def test_tails_and_tiny_weights():
     objective = fl.LinearObjective([[1.0], [1.0]], [1, 0], "logistic", None, [1e-300, 0], False)
-    assert objective.value_and_grad([40]) == pytest.approx(
-        (4.24835425529e-18, [-4.24835425529e-18]), rel=1e-11, abs=0
+    assert np.append(*objective.value_and_grad([40])) == pytest.approx(
+        (4.24835425529e-18, -4.24835425529e-18), rel=1e-11, abs=0
     )
     assert fl.LinearObjective([[1.0]], [0], "poisson_log_link")([709, 0]) == pytest.approx(
         np.exp(709)

@@ -5,7 +5,7 @@ from typing import Any
 
 
 class Blocks:
-    """Blocks in this process. The Dask adapter overrides `apply` and `derive`."""
+    """Blocks in this process. The Dask adapter has the same methods for blocks on workers."""
 
     def __init__(self, blocks: list[Any]) -> None:
         self._blocks = blocks
@@ -19,8 +19,12 @@ class Blocks:
         return Blocks(self.apply(function, *arguments))
 
     def total(self, function: Callable[..., Any], *arguments: Any) -> Any:
-        """The sum of the results, or of each part of them if they are tuples."""
-        first, *others = self.apply(function, *arguments)
-        if not others or not isinstance(first, tuple):
-            return sum(others, first)
-        return tuple(sum(parts[1:], parts[0]) for parts in zip(first, *others, strict=True))
+        return add_up(self.apply(function, *arguments))
+
+
+def add_up(results: list[Any]) -> Any:
+    """Their sum, or that of each of their parts if they are tuples."""
+    first, *others = results
+    if not others or not isinstance(first, tuple):
+        return sum(others, first)
+    return tuple(add_up(list(parts)) for parts in zip(*results, strict=True))

@@ -1,0 +1,317 @@
+"""Linear objectives and whole fits, beside NumPy, SciPy, scikit-learn, PyTorch and JAX."""
+
+import functools
+import time
+
+import jax
+import numpy as np
+import pytest
+import torch
+from jax.experimental import sparse as jax_sparse
+from scipy import sparse
+from sklearn import _loss, linear_model, svm
+from sklearn.linear_model._linear_loss import LinearModelLoss
+
+import fusedloss as fl
+from race import race
+
+jax.config.update("jax_enable_x64", True)
+STRENGTH = 1e-4
+# Rows, columns, layout and classes. A sparse row has 30 entries.
+PROBLEMS = {
+    "tall": (1_000_003, 37, "C", 2),
+    "tall, Fortran": (1_000_003, 37, "F", 2),
+    "medium": (100_003, 301, "C", 2),
+    "medium, Fortran": (100_003, 301, "F", 2),
+    "wide": (1_009, 30_011, "C", 2),
+    "small": (1_013, 19, "C", 2),
+    "CSR": (300_007, 20_011, "csr", 2),
+    "CSC": (300_007, 20_011, "csc", 2),
+    "10 classes": (100_003, 61, "C", 10),
+    "10 classes, CSR": (100_003, 5_003, "csr", 10),
+}
+
+
+def features(rows, columns, layout, dtype="float64", correlation=0.0):
+    rng = np.random.default_rng(0)
+    if layout in ("csr", "csc"):
+        return sparse.random_array(
+            (rows, columns), density=30 / columns, format=layout, dtype=dtype, rng=rng
+        )
+    X = rng.normal(size=(rows, columns))
+    for j in range(1, columns if correlation else 0):
+        X[:, j] = correlation * X[:, j - 1] + (1 - correlation**2) ** 0.5 * X[:, j]
+    return X.astype(dtype, layout)
+
+
+def signal(X, outputs=1):
+    scores = X @ np.random.default_rng(1).normal(size=(X.shape[1], outputs))
+    return 2 * (scores - scores.mean(axis=0)) / scores.std()
+
+
+def labels(X, classes):
+    scores = signal(X, classes)
+    return (scores + np.random.default_rng(2).gumbel(size=scores.shape)).argmax(axis=1)
+
+
+def with_numpy(X, y, W):
+    """The peers take coefficients as (columns + 1, outputs), and return the gradient so."""
+    z = X @ W[:-1] + W[-1]
+    if W.ndim == 1:
+        e = np.exp(z)
+        value = np.log1p(e).sum() - y @ z
+        slope = np.divide(e, 1 + e, out=e) - y
+    else:
+        z -= z.max(axis=1, keepdims=True)
+        slope, own = np.exp(z), (np.arange(len(y)), y)
+        totals = slope @ np.ones(W.shape[1], W.dtype)
+        value = np.log(totals).sum() - z[own].sum()
+        slope /= totals[:, None]
+        slope[own] -= 1
+    grad = np.concatenate(
+        [X.T @ slope / len(y) + STRENGTH * W[:-1], slope.mean(axis=0, keepdims=True)]
+    )
+    return value / len(y) + STRENGTH / 2 * np.vdot(W[:-1], W[:-1]), grad
+
+
+def with_torch(X, transposed, y, W):
+    z = X @ W[:-1] + W[-1]
+    if W.ndim == 1:
+        value, slope = torch.nn.functional.binary_cross_entropy_with_logits(z, y), z.sigmoid() - y
+    else:
+        logs = z.log_softmax(1)
+        value = torch.nn.functional.nll_loss(logs, y)
+        slope = logs.exp() - (y[:, None] == torch.arange(W.shape[1])).to(z.dtype)
+    grad = torch.cat([transposed @ slope / len(y) + STRENGTH * W[:-1], slope.mean(0, keepdim=True)])
+    return value + STRENGTH / 2 * W[:-1].square().sum(), grad
+
+
+@jax.jit
+@functools.partial(jax.value_and_grad, argnums=2)
+def with_jax(X, y, W):
+    z = X @ W[:-1] + W[-1]
+    losses = (
+        jax.nn.softplus(z) - y * z
+        if W.ndim == 1
+        else -(jax.nn.log_softmax(z) * jax.nn.one_hot(y, W.shape[1], dtype=z.dtype)).sum(axis=1)
+    )
+    return losses.mean() + STRENGTH / 2 * (W[:-1] ** 2).sum()
+
+
+def as_tensor(X):
+    if not sparse.issparse(X):
+        return torch.from_numpy(X)
+    X = X.tocsr()
+    return torch.sparse_csr_tensor(X.indptr, X.indices, X.data, X.shape, check_invariants=False)
+
+
+@pytest.mark.filterwarnings("ignore:Sparse CSR")
+@pytest.mark.parametrize("dtype", ["float64", "float32"])
+@pytest.mark.parametrize("row", PROBLEMS)
+def test_value_and_grad(benchmark, row, dtype):
+    """The peers compute in the type of X, and ours always in float64."""
+    rows, columns, layout, classes = PROBLEMS[row]
+    X, is_binary = features(rows, columns, layout, dtype), classes == 2
+    y = labels(X, classes).astype(dtype if is_binary else int)
+    objective = fl.LinearObjective(
+        X, y, "logistic" if is_binary else "softmax_cross_entropy", fl.L2(STRENGTH)
+    )
+    w = (
+        np.random.default_rng(3).normal(size=objective.n_params)
+        / min(columns, 30 if sparse.issparse(X) else columns) ** 0.5
+    )
+    W = np.ascontiguousarray(w if is_binary else w.reshape(classes, -1).T, dtype)
+
+    theirs = LinearModelLoss(
+        _loss.HalfBinomialLoss() if is_binary else _loss.HalfMultinomialLoss(n_classes=classes),
+        True,
+    )
+    tensors = as_tensor(X), as_tensor(X.T), torch.from_numpy(y), torch.from_numpy(W)
+    arrays = (
+        jax_sparse.BCOO.from_scipy_sparse(X) if sparse.issparse(X) else jax.numpy.array(X),
+        *map(jax.numpy.array, (y, W)),
+    )
+    floats = y.astype(dtype)
+
+    def ours():
+        value, grad = objective.value_and_grad(w)
+        return value, grad if is_binary else grad.reshape(classes, -1).T
+
+    def with_sklearn(threads):
+        value, grad = theirs.loss_gradient(W.ravel(), X, floats, None, STRENGTH, threads)
+        return value, grad.reshape(W.shape)
+
+    peers = {
+        "NumPy": lambda: with_numpy(X, y, W),
+        "PyTorch": lambda: with_torch(*tensors),
+        "JAX": lambda: jax.block_until_ready(with_jax(*arrays)),
+        **{
+            f"scikit-learn/{n}": functools.partial(with_sklearn, n)
+            for n in {1, fl.get_num_threads()}
+        },
+    }
+    yardsticks = {}
+    if not sparse.issparse(X):
+        torch.compiler.reset()
+        peers["torch.compile"] = functools.partial(
+            torch.compile(with_torch, dynamic=False), *tensors
+        )
+        if is_binary and X.nbytes > 1e8:
+            yardsticks["one X @ w"] = lambda: X @ W[:-1]
+    cell = {"suite": "linear", "row": f"{row}, {rows:,} x {columns:,}", "dtype": dtype, "size": ""}
+    race(benchmark, cell, ours, peers, yardsticks)
+
+
+def timed(call):
+    began = time.perf_counter()
+    return call(), time.perf_counter() - began
+
+
+def race_fits(benchmark, row, X, y, loss, penalty, peers, target=2):
+    """Each peer maps a tolerance to an estimator, and runs at the loosest one that gets within 1e-6
+    of our objective. One that has not got there after 10 s is timed at the last one that it tried.
+    """
+    objective = fl.LinearObjective(X, y, loss, penalty)
+    best = objective.minimize()
+    assert best.converged
+
+    def value_of(estimator):
+        estimator.fit(X, y)
+        return np.c_[np.atleast_2d(estimator.coef_), np.atleast_1d(estimator.intercept_)].ravel()
+
+    calls, excess = {}, {}
+    for name, build in peers.items():
+        for tol in 10.0 ** -np.arange(2, 11):
+            calls[name] = functools.partial(value_of, build(tol))
+            w, seconds = timed(calls[name])
+            excess[name] = objective(w) / best.value - 1
+            if excess[name] < 1e-6 or seconds > 10:
+                break
+    assert min(excess.values()) > -1e-9
+    arrived = {name: call for name, call in calls.items() if excess[name] < 1e-6} or calls
+    calls = {"fusedloss": lambda: fl.LinearObjective(X, y, loss, penalty).minimize(), **arrived}
+    seconds = {name: [] for name in calls}
+
+    def one_round():
+        for name, call in calls.items():
+            time.sleep(0.2)  # for the last one's threads to stop spinning
+            while sum(seconds[name]) < 0.1 * (1 + len(rounds)) or (
+                len(seconds[name]) <= len(rounds) and sum(seconds[name]) < 3
+            ):
+                seconds[name].append(timed(call)[1])
+        rounds.append(True)
+
+    rounds = []
+    benchmark.pedantic(one_round, rounds=3)
+    if (short := min(excess.values())) >= 1e-6:
+        row += f" (the peer stops {short:.0e} above the optimum)"
+    cell = {"suite": "fits", "row": row, "dtype": "float64", "size": "", "target": target}
+    benchmark.extra_info.update(
+        cell, seconds={name: min(times) for name, times in seconds.items()}, info=fl.info()
+    )
+
+
+LOGISTIC = {
+    "small": (1_013, 19, "C", 2, 0.5),
+    "tall": (500_009, 23, "C", 2, 0),
+    "uncorrelated": (100_003, 101, "C", 2, 0),
+    "correlated": (100_003, 101, "C", 2, 0.9),
+    "CSR": (100_003, 20_011, "csr", 2, 0),
+    "5 classes": (50_021, 53, "C", 5, 0.5),
+}
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("row", LOGISTIC)
+def test_logistic_fit(benchmark, row):
+    rows, columns, layout, classes, correlation = LOGISTIC[row]
+    X = features(rows, columns, layout, correlation=correlation)
+    solvers = (
+        ["lbfgs", "newton-cg", "sag"]
+        + ["newton-cholesky"] * (layout == "C")
+        + ["liblinear"] * (classes == 2)
+    )
+    peers = {
+        solver: lambda tol, solver=solver: linear_model.LogisticRegression(
+            C=1 / (rows * STRENGTH), solver=solver, tol=tol, max_iter=1000, intercept_scaling=10
+        )
+        for solver in solvers
+    }
+    loss = "logistic" if classes == 2 else "softmax_cross_entropy"
+    race_fits(
+        benchmark,
+        f"Logistic, {row}, {rows:,} x {columns:,}",
+        X,
+        labels(X, classes),
+        loss,
+        fl.L2(STRENGTH),
+        peers,
+    )
+
+
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+@pytest.mark.parametrize("row", ["Huber", "Quantile", "Hinge", "Lasso", "L1 logistic"])
+def test_other_fits(benchmark, row):
+    rows, columns = (5_003, 23) if row == "Quantile" else (100_003, 101)
+    X = features(rows, columns, "C", correlation=0.5)
+    y = (
+        labels(X, 2)
+        if row in ("Hinge", "L1 logistic")
+        else signal(X)[:, 0] + np.random.default_rng(2).standard_t(3, rows)
+    )
+    if row == "Huber":
+        # scikit-learn also fits a scale, and its optimum is ours at the delta that the scale implies.
+        huber = linear_model.HuberRegressor(alpha=0, tol=1e-9).fit(X, y)
+        problem = (
+            fl.Huber(huber.epsilon * huber.scale_),
+            None,
+            {"HuberRegressor": lambda tol: linear_model.HuberRegressor(alpha=0, tol=tol * rows)},
+        )
+    elif row == "Quantile":
+        problem = (
+            fl.Quantile(0.9),
+            None,
+            {
+                method: lambda _, method=method: linear_model.QuantileRegressor(
+                    quantile=0.9, alpha=0, solver=method
+                )
+                for method in ("highs", "highs-ipm")
+            },
+        )
+    elif row == "Hinge":
+        problem = (
+            "hinge",
+            fl.L2(STRENGTH),
+            {
+                "LinearSVC": lambda tol: svm.LinearSVC(
+                    loss="hinge", C=1 / (rows * STRENGTH), tol=10 * tol, max_iter=10**5
+                )
+            },
+        )
+    elif row == "Lasso":
+        problem = (
+            "mse",
+            fl.L1(0.02),
+            {
+                f"Lasso{' on a Gram matrix' * gram}": lambda tol, gram=gram: linear_model.Lasso(
+                    0.01, tol=tol, precompute=gram
+                )
+                for gram in (False, True)
+            },
+        )
+    else:
+        problem = (
+            "logistic",
+            fl.L1(0.003),
+            {
+                solver: lambda tol, solver=solver: linear_model.LogisticRegression(
+                    C=1 / (rows * 0.003),
+                    l1_ratio=1,
+                    solver=solver,
+                    tol=tol,
+                    intercept_scaling=10 if solver == "liblinear" else 1,
+                )
+                for solver in ("liblinear", "saga")
+            },
+        )
+    race_fits(benchmark, f"{row}, {rows:,} x {columns:,}", X, y, *problem)

@@ -1,0 +1,277 @@
+"""Linear estimators with any loss and penalty. Pickles name this module."""
+
+import warnings
+from typing import Any
+
+import numpy as np
+from sklearn import exceptions
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_classifier
+from sklearn.model_selection import check_cv
+from sklearn.utils.class_weight import compute_class_weight
+from sklearn.utils.metaestimators import available_if
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from fusedloss import losses
+from fusedloss._arguments import check_weight
+from fusedloss._definitions import domains
+from fusedloss._definitions.base import Array, Loss
+from fusedloss._definitions.links import has_link, softmax
+from fusedloss._definitions.pointwise import Pointwise
+from fusedloss._faults import Search
+from fusedloss._names import as_fused
+from fusedloss.linear import ConvergenceWarning, Fit, LinearObjective
+from fusedloss.penalties import Penalty
+
+_FEATURES: dict[str, Any] = {"accept_sparse": ["csr", "csc"], "dtype": [np.float64, np.float32]}
+
+
+def _takes_labels(loss: Loss) -> bool:
+    return not isinstance(loss, Pointwise) or loss._has_labels
+
+
+def _checked_weight(sample_weight: Any, rows: int) -> Array | None:
+    if (weight := check_weight(sample_weight, (rows,))) is None:
+        return None
+    Search().check(weight, domains.NON_NEGATIVE)
+    if not weight.floats().any():
+        raise ValueError("sample_weight must have a weight above zero")
+    return weight.spread((rows,)).floats()
+
+
+class _Linear(BaseEstimator):  # type: ignore[misc]
+    penalty: Penalty | None
+    fit_intercept: bool
+    tol: float
+    max_iter: int
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
+    def _keep(self, arguments: dict[str, Any]) -> None:
+        vars(self).update({name: arguments[name] for name in self._get_param_names()})
+
+    def _solve(self, objectives: list[LinearObjective], X: Any, y: Any, groups: Any) -> list[Fit]:
+        return [each.minimize(tol=self.tol, max_iter=self.max_iter) for each in objectives]
+
+    def _fit(
+        self,
+        X: Any,
+        y: Any,
+        targets: list[Array],
+        weight: Array | None,
+        groups: Any,
+        **options: Any,
+    ) -> list[Fit]:
+        """One fit for each array of targets. Sets the attributes that tell of convergence."""
+        objectives = [
+            LinearObjective(
+                X, each, self.loss_, self.penalty, weight, self.fit_intercept, **options
+            )
+            for each in targets
+        ]
+        with warnings.catch_warnings(record=True) as caught:
+            warnings.simplefilter("always", ConvergenceWarning)
+            fits = self._solve(objectives, X, y, groups)
+        for warning in caught:  # as the class that scikit-learn's users filter by
+            is_ours = warning.category is ConvergenceWarning
+            warnings.warn(
+                str(warning.message),
+                exceptions.ConvergenceWarning if is_ours else warning.category,
+                3,
+            )
+        self.n_iter_ = max(fit.n_iter for fit in fits)
+        self.converged_ = all(fit.converged for fit in fits)
+        return fits
+
+    def _scores(self, X: Any) -> Array:
+        check_is_fitted(self)
+        return np.asarray(
+            validate_data(self, X, reset=False, **_FEATURES) @ self.coef_.T + self.intercept_
+        )
+
+
+class _CrossValidated(_Linear):
+    strengths: Any
+    cv: Any
+
+    def _solve(self, objectives: list[LinearObjective], X: Any, y: Any, groups: Any) -> list[Fit]:
+        """Several objectives share one strength, the best for their mean cost."""
+        splits = list(check_cv(self.cv, y, classifier=is_classifier(self)).split(X, y, groups))
+        strengths, paths = self.strengths, []
+        for objective in objectives:
+            paths.append(objective.path(strengths, splits, tol=self.tol, max_iter=self.max_iter))
+            strengths = paths[0].strengths
+        train_cost, validation_cost = (np.mean([path[k] for path in paths], axis=0) for k in (1, 2))
+        self.strengths_, self.train_cost_, self.validation_cost_ = (
+            strengths,
+            train_cost,
+            validation_cost,
+        )
+        best = int(validation_cost.argmin())
+        self.strength_ = float(strengths[best])
+        return [path.fits[best] for path in paths]
+
+
+class _Regressor(RegressorMixin, _Linear):  # type: ignore[misc]
+    def _fit_targets(self, X: Any, y: Any, sample_weight: Any, groups: Any = None) -> Any:
+        loss = as_fused(self.loss)
+        if _takes_labels(loss):
+            raise ValueError(f"{loss!r} is a loss of class labels: use LinearClassifier")
+        X, y = validate_data(self, X, y, y_numeric=True, ensure_all_finite=False, **_FEATURES)
+        self.loss_ = loss
+        (fit,) = self._fit(X, y, [y], _checked_weight(sample_weight, len(y)), groups)
+        self.coef_, self.intercept_ = fit.coef, fit.intercept
+        return self
+
+    def predict(self, X: Any) -> Array:
+        """On the scale of the targets, with a column for each of several quantile levels."""
+        scores = self._scores(X)
+        return self.loss_.inverse_link(scores)
+
+
+def _has_probabilities(estimator: Any) -> bool:
+    loss = getattr(estimator, "loss_", estimator.loss)
+    return loss is None or has_link(as_fused(loss))
+
+
+class _Classifier(ClassifierMixin, _Linear):  # type: ignore[misc]
+    def _fit_labels(self, X: Any, y: Any, sample_weight: Any, groups: Any = None) -> Any:
+        loss = None if self.loss is None else as_fused(self.loss)
+        if loss is not None and not _takes_labels(loss):
+            raise ValueError(f"{loss!r} is not a loss of class labels: use LinearRegressor")
+        X, y = validate_data(self, X, y, ensure_all_finite=False, **_FEATURES)
+        check_classification_targets(y)
+        classes, labels = np.unique(y, return_inverse=True)
+        if len(classes) < 2:
+            raise ValueError(f"y has only one class, {classes[0]}, but a classifier needs two")
+        weight = _checked_weight(sample_weight, len(y))
+        if self.class_weight is not None:
+            by_class = compute_class_weight(
+                self.class_weight, classes=classes, y=y, sample_weight=weight
+            )
+            weight = by_class[labels] * (1 if weight is None else weight)
+        self.classes_ = classes
+        self.loss_ = loss or (
+            losses.Logistic() if len(classes) == 2 else losses.SoftmaxCrossEntropy()
+        )
+        if isinstance(self.loss_, Pointwise):
+            positives = range(len(classes)) if len(classes) > 2 else [1]
+            fits = self._fit(X, y, [labels == k for k in positives], weight, groups)
+        else:
+            fits = self._fit(X, y, [labels], weight, groups, n_classes=len(classes))
+        self.coef_, self.intercept_ = (
+            np.vstack([fit.coef for fit in fits]),
+            np.hstack([fit.intercept for fit in fits]),
+        )
+        if len(self.coef_) == 2:  # two classes have one score, as everywhere in scikit-learn
+            self.coef_, self.intercept_ = np.diff(self.coef_, axis=0), np.diff(self.intercept_)
+        return self
+
+    def decision_function(self, X: Any) -> Array:
+        """Raw scores: one for each class, or with two classes, one in favour of the second."""
+        scores = self._scores(X)
+        return scores[:, 0] if len(self.classes_) == 2 else scores
+
+    def predict(self, X: Any) -> Array:
+        scores = self.decision_function(X)
+        return np.take(
+            self.classes_, scores.argmax(axis=1) if scores.ndim > 1 else (scores > 0).astype(int)
+        )
+
+    @available_if(_has_probabilities)  # type: ignore[untyped-decorator]
+    def predict_proba(self, X: Any) -> Array:
+        """By the inverse link. Those of one class against the rest are scaled to add up to 1."""
+        scores = self.decision_function(X)
+        is_binary_loss = isinstance(self.loss_, Pointwise)
+        if scores.ndim == 1:
+            scores = np.column_stack([-scores if is_binary_loss else np.zeros_like(scores), scores])
+        if not is_binary_loss:
+            return softmax(scores)
+        chances = self.loss_.inverse_link(scores)
+        chances[~chances.any(axis=1)] = 1
+        return np.asarray(chances / chances.sum(axis=1, keepdims=True))
+
+
+class LinearRegressor(_Regressor):
+    """Minimises the mean of a regression loss, plus a penalty such as `fusedloss.L2(0.01)`."""
+
+    def __init__(
+        self,
+        loss: Loss | str = "squared_error",
+        penalty: Penalty | None = None,
+        *,
+        fit_intercept: bool = True,
+        tol: float = 1e-6,
+        max_iter: int = 500,
+    ) -> None:
+        self._keep(locals())
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Any:
+        return self._fit_targets(X, y, sample_weight)
+
+
+class LinearRegressorCV(_Regressor, _CrossValidated):
+    """Picks the strength of the penalty, or else of L2, with the lowest validation cost."""
+
+    def __init__(
+        self,
+        loss: Loss | str = "squared_error",
+        penalty: Penalty | None = None,
+        *,
+        strengths: Any = 20,
+        cv: Any = 5,
+        fit_intercept: bool = True,
+        tol: float = 1e-6,
+        max_iter: int = 500,
+    ) -> None:
+        self._keep(locals())
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Any:
+        return self._fit_targets(X, y, sample_weight, groups)
+
+
+class LinearClassifier(_Classifier):
+    """Minimises the mean of a classification loss, plus a penalty.
+
+    The default loss is logistic for two classes and softmax for more. With more, a binary loss
+    fits each class against the rest.
+    """
+
+    def __init__(
+        self,
+        loss: Loss | str | None = None,
+        penalty: Penalty | None = None,
+        *,
+        fit_intercept: bool = True,
+        class_weight: Any = None,
+        tol: float = 1e-6,
+        max_iter: int = 500,
+    ) -> None:
+        self._keep(locals())
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Any:
+        return self._fit_labels(X, y, sample_weight)
+
+
+class LinearClassifierCV(_Classifier, _CrossValidated):
+    """Picks the strength of the penalty, or else of L2, with the lowest validation cost."""
+
+    def __init__(
+        self,
+        loss: Loss | str | None = None,
+        penalty: Penalty | None = None,
+        *,
+        strengths: Any = 20,
+        cv: Any = 5,
+        fit_intercept: bool = True,
+        class_weight: Any = None,
+        tol: float = 1e-6,
+        max_iter: int = 500,
+    ) -> None:
+        self._keep(locals())
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Any:
+        return self._fit_labels(X, y, sample_weight, groups)

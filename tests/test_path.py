@@ -1,0 +1,138 @@
+"""Penalties, links, and the path of a penalty's strength."""
+
+import pickle
+
+import numpy as np
+import pytest
+from scipy import optimize
+
+import fusedloss as fl
+from linear_problems import PENALTIES, flat, problem
+
+pytestmark = pytest.mark.filterwarnings("error::fusedloss.ConvergenceWarning")
+
+
+@pytest.mark.parametrize("penalty", PENALTIES[1:], ids=repr)
+@pytest.mark.parametrize(
+    "loss", ["mse", "logistic", "softmax_cross_entropy", "quantile:quantile=0.2/0.7"]
+)
+def test_the_default_path_spans_the_best_strength(loss, penalty):
+    loss = fl.get_loss(loss)
+    X, y = problem(loss, 200, 20)
+    path = fl.LinearObjective(X, y, loss, penalty).path(10, cv=3)
+    assert path.strengths[0] > path.best_strength > path.strengths[-1]
+    assert (np.diff(path.train_cost) < 1e-8).all()
+    cold = fl.LinearObjective(X, y, loss, penalty._with_strength(path.best_strength)).minimize()
+    assert path.best_fit.value == pytest.approx(cold.value, rel=1e-9)
+    assert path.fits[0].coef.any() == isinstance(penalty, fl.L2)
+
+
+def test_costs_are_those_of_fits_to_the_folds():
+    X, y = problem(loss := fl.PoissonLogLink())
+    weight, splits = (
+        np.arange(120) % 5,
+        [(np.r_[:80, :10], np.r_[80:120]), (np.r_[40:120], np.r_[:40])],
+    )
+    path = fl.LinearObjective(X, y, loss, None, weight).path([0.1, 3], splits)
+    for k, strength in enumerate([3, 0.1]):
+        costs = []
+        for split in splits:
+            train, test = (
+                fl.LinearObjective(X[rows], y[rows], loss, None, weight[rows]) for rows in split
+            )
+            w = flat(
+                fl.LinearObjective(
+                    X[split[0]], y[split[0]], loss, fl.L2(strength), weight[split[0]]
+                ).minimize()
+            )
+            costs.append([train(w), test(w)])
+        assert [path.train_cost[k], path.validation_cost[k]] == pytest.approx(
+            np.mean(costs, axis=0)
+        )
+        assert path.validation_stderr[k] == pytest.approx(abs(costs[0][1] - costs[1][1]) / 2)
+
+
+def test_warm_starts_save_iterations():
+    X, y = problem(fl.Logistic())
+    path = fl.LinearObjective(X, y, "logistic").path(np.geomspace(1e-2, 1e-4, 30), 2)
+    cold = [
+        fl.LinearObjective(X, y, "logistic", fl.L2(strength)).minimize()
+        for strength in path.strengths
+    ]
+    assert sum(fit.n_iter for fit in path.fits) < 0.8 * sum(fit.n_iter for fit in cold)
+
+
+def test_folds_are_stratified():
+    X, y = problem(fl.Logistic())
+    assert np.isfinite(
+        fl.LinearObjective(X, np.arange(len(y)) < 2, "logistic").path([1], 2).validation_cost
+    ).all()
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"cv": 1}, "at least 2"),
+        ({"cv": 200}, "fold 120 has no"),
+        ({"cv": [([0], [999])]}, "indices of rows"),
+        ({"strengths": [-1]}, ">= 0"),
+        ({"tol": 0}, "tol must be"),
+    ],
+)
+def test_bad_options(options, message):
+    with pytest.raises(ValueError, match=message):
+        fl.LinearObjective(*problem(fl.Huber()), "mse").path(**{"strengths": 1, **options})
+
+
+def test_penalties_alone():
+    w = [3, -0.25, 0]
+    for penalty, value, grad, prox in [
+        (fl.L2(2), 9.0625, [6, -0.5, 0], [1.5, -0.125, 0]),
+        (fl.L1(2), 6.5, [2, -2, 0], [2, 0, 0]),
+        (fl.ElasticNet(4, 0.5), 15.5625, [8, -2.5, 0], [1, 0, 0]),
+    ]:
+        assert penalty(w) == penalty.value_and_grad(w)[0] == value
+        assert (penalty.value_and_grad(w)[1].tolist(), penalty.prox(w, 0.5).tolist()) == (
+            grad,
+            prox,
+        )
+        assert pickle.loads(pickle.dumps(penalty)) == penalty != fl.L2(3)
+    assert fl.L2(1e-300)([1e200]) == pytest.approx(5e99)
+    with pytest.raises(ValueError, match=r"w\[1\] is NaN"):
+        fl.L1(1).prox([1, np.nan])
+    with pytest.raises(ValueError, match="strength must be"):
+        fl.L2(-1)
+
+
+@pytest.mark.parametrize(
+    "loss",
+    [
+        "logistic",
+        "exponential",
+        "squared_hinge",
+        "modified_huber",
+        "mse",
+        "poisson_log_link",
+        "gamma_log_link",
+        "tweedie_log_link",
+    ],
+)
+def test_the_inverse_link_of_the_best_score_is_the_mean(loss):
+    loss = fl.get_loss(loss)
+    y = np.array([0, 1, 1, 1]) if loss._has_labels else np.array([1, 2, 3, 9])
+    best = optimize.minimize_scalar(lambda z: loss(y, np.full(4, z))).x
+    assert loss.inverse_link(best) == pytest.approx(y.mean(), rel=1e-6)
+
+
+def test_links_in_the_tails():
+    assert fl.Logistic().inverse_link([-700, np.inf]) == pytest.approx(
+        [np.exp(-700), 1], rel=1e-15, abs=0
+    )
+    rows = np.float32([[1e30, 1e30, -np.inf], [np.inf, 0, 0]])
+    np.testing.assert_array_equal(
+        fl.SoftmaxCrossEntropy().inverse_link(rows),
+        np.float32([[0.5, 0.5, 0], [1, 0, 0]]),
+        strict=True,
+    )
+    with pytest.raises(ValueError, match="no inverse link"):
+        fl.Hinge().inverse_link([0])
