@@ -41,9 +41,10 @@ def assert_agree(name, got, expected, tolerance):
         assert gap <= tolerance * np.abs(ours).sum(dtype=np.float64), f"{name} disagrees"
 
 
-def race(benchmark, cell, ours, peers, yardsticks=None, tolerance=1e-3):
+def race(benchmark, cell, ours, peers, yardsticks=None, tolerance=1e-3, pause=0):
     """`peers` and `yardsticks` map names to calls. After a slash comes a variant, such as a thread
-    count, of which the fastest counts. Only the peers' results are compared with ours.
+    count, of which the fastest counts. Only the peers' results are compared with ours. BLAS threads
+    spin for longer than a turn, so contenders that use them need a `pause` after each.
     """
     expected = ours()
     if isinstance(expected, tuple):
@@ -60,6 +61,7 @@ def race(benchmark, cell, ours, peers, yardsticks=None, tolerance=1e-3):
     def time_the_others():
         for name, call in others.items():
             record(name, best_of_turn(call))
+            time.sleep(pause)
         if fl.info()["isa"] == "avx512":
             record("fusedloss AVX2", on_isa("avx2", ours))
         record("fusedloss", best_of_turn(ours))

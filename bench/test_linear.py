@@ -159,7 +159,7 @@ def test_value_and_grad(benchmark, row, dtype):
         if is_binary and X.nbytes > 1e8:
             yardsticks["one X @ w"] = lambda: X @ W[:-1]
     cell = {"suite": "linear", "row": f"{row}, {rows:,} x {columns:,}", "dtype": dtype, "size": ""}
-    race(benchmark, cell, ours, peers, yardsticks)
+    race(benchmark, cell, ours, peers, yardsticks, pause=0.12)
 
 
 def timed(call):
@@ -260,7 +260,7 @@ def test_other_fits(benchmark, row):
         else signal(X)[:, 0] + np.random.default_rng(2).standard_t(3, rows)
     )
     if row == "Huber":
-        # scikit-learn also fits a scale, and its optimum is ours at the delta that the scale implies.
+        # scikit-learn also fits a scale. Its optimum is ours at the delta that this implies.
         huber = linear_model.HuberRegressor(alpha=0, tol=1e-9).fit(X, y)
         problem = (
             fl.Huber(huber.epsilon * huber.scale_),

@@ -122,7 +122,9 @@ def test_a_linear_objective_over_blocks(client, loss, penalty):
 def test_blocks_stay_on_their_workers(client):
     def received():
         return sum(
-            client.run(lambda dask_worker: dask_worker.transfer_incoming_bytes_total).values()
+            client.run(
+                lambda dask_worker: sum(x["total"] for x in dask_worker.transfer_incoming_log)
+            ).values()
         )
 
     X = da.random.default_rng(0).normal(size=(400_000, 20), chunks=(100_000, 20))

@@ -141,6 +141,15 @@ template <class T, class Index> struct SparseLoops {
     return given < last ? given : last;
   }
 
+  // The start of a later run. Within a long run, the hardware's own prefetcher takes over.
+  FL_INLINE void fetch(const SparseRuns& runs, std::size_t run) const {
+    const std::uintptr_t entry = run + 4 < runs.count ? runs.begin[run + 4] : runs.end[run];
+    unrolled<4>([&](auto line) FL_INLINE_LAMBDA {
+      prefetch(reinterpret_cast<std::uintptr_t>(values) + entry * sizeof(T) + 64 * line);
+      prefetch(reinterpret_cast<std::uintptr_t>(indices) + entry * sizeof(Index) + 32 * line);
+    });
+  }
+
   // Calls `visit(k, width)` for pieces that cover the outputs, each of a constant width.
   template <class Visit>
   static FL_INLINE void for_each_piece(std::size_t outputs, const Visit& visit) {
@@ -156,6 +165,7 @@ template <class T, class Index> struct SparseLoops {
     const SparseLoops matrix(runs);
     for (std::size_t i = 0; i < runs.count; ++i) {
       const std::int64_t begin = runs.begin[i], end = runs.end[i];
+      matrix.fetch(runs, i);
       if (outputs == 1) {
         double even = 0, odd = 0;
         std::int64_t e = begin;
@@ -184,6 +194,7 @@ template <class T, class Index> struct SparseLoops {
     const SparseLoops matrix(runs);
     for (std::size_t i = 0; i < runs.count; ++i) {
       const std::int64_t begin = runs.begin[i], end = runs.end[i];
+      matrix.fetch(runs, i);
       if (outputs == 1) {
         const double factor = factors[i];
 #pragma GCC unroll 2

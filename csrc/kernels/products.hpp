@@ -23,7 +23,7 @@ template <class T> struct DenseRuns {
   std::ptrdiff_t step;
   std::size_t count, length;
   // Half as many runs of the same shape, to prefetch meanwhile. Need not be valid memory.
-  const void* upcoming;
+  const void* upcoming = nullptr;
 };
 
 // Factor i of output k is at data[k step + i inner].

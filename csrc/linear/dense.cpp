@@ -78,10 +78,8 @@ void DenseDesign::with_runs(Worker& worker, const RowBlock& block, int half, boo
       worker.staged.resize(count * width);
       stage(worker.target, block.first, block.count, nullptr, worker.staged.data(), width);
     }
-    return use(
-        products.wide,
-        DenseRuns<double>{worker.staged.data(), std::ptrdiff_t(width), count, width, nullptr},
-        true);
+    return use(products.wide,
+               DenseRuns<double>{worker.staged.data(), std::ptrdiff_t(width), count, width}, true);
   }
   const auto direct = [&](const auto& kernels, auto item) {
     const char* corner = matrix_.data + block.first * strides_[0];
@@ -140,7 +138,7 @@ void DenseDesign::gram(const double* weights, const double* centre, std::int64_t
       }
       for (std::int64_t j = 0; j < width && kept > 0; j += kStrip) {
         target.products.wide.combine(
-            {&tile[j], step, kept, std::size_t(std::min(kStrip, padded(width) - j)), nullptr},
+            {&tile[j], step, kept, std::size_t(std::min(kStrip, padded(width) - j))},
             {&(weights ? weighted : tile)[j], 1, step, std::size_t(width - j)},
             {sums + j * step + j, step});
       }
@@ -168,8 +166,7 @@ void DenseDesign::moments(const double* weights, const double* centre, double* t
     for (; begin < end; begin += height) {
       const std::int64_t count = std::min(height, end - begin);
       const Factors factors{weights ? weights + begin : &one, 0, weights ? 1 : 0, 1};
-      const DenseRuns<double> runs{tile.data(), step, std::size_t(count), std::size_t(step),
-                                   nullptr};
+      const DenseRuns<double> runs{tile.data(), step, std::size_t(count), std::size_t(step)};
       stage(target, begin, count, centre, tile.data(), step);
       target.products.wide.combine(runs, factors, {sums, 0});
       for (double& x : tile) x *= x;

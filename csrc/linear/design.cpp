@@ -20,11 +20,9 @@ Buffer<double> sum_chunks(std::int64_t rows, std::int64_t unit, std::int64_t siz
   Buffer<double> sums(chunks * step);
   std::vector<Tally> tallies(chunks);
   const auto cut = [&](std::int64_t i) { return std::min(rows, units * i / chunks * unit); };
-  run_ranges(chunks, threads_for(work), [&](std::int64_t first, std::int64_t last) {
-    for (std::int64_t i = first; i < last; ++i) {
-      std::fill_n(&sums[i * step], size, 0.0);
-      tallies[i] = run(cut(i), cut(i + 1), &sums[i * step]);
-    }
+  run_tasks(chunks, threads_for(work), [&](std::int64_t i) {
+    std::fill_n(&sums[i * step], size, 0.0);
+    tallies[i] = run(cut(i), cut(i + 1), &sums[i * step]);
   });
   for (const Tally& part : tallies) tally.add(part);
   run_ranges(size, threads_for(2.0 * (chunks - 1) * size),
@@ -76,8 +74,8 @@ Tally Design::sweep(const Sweep& sweep) const {
       if (!sweep.gradient) continue;
       add_gradient(worker, block, sweep.parameters, gradient);
       target.products.wide.dots(
-          {block.slopes.data, step, std::size_t(outputs), std::size_t(length), nullptr},
-          {ones, 0, 1, 1}, {gradient + places.size, 0});
+          {block.slopes.data, step, std::size_t(outputs), std::size_t(length)}, {ones, 0, 1, 1},
+          {gradient + places.size, 0});
     }
     return tally;
   };

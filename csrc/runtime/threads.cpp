@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <exception>
 #include <limits>
+#include <vector>
 
 #if defined(_OPENMP)
 #include <omp.h>
@@ -101,6 +102,21 @@ void run_ranges(std::int64_t count, int threads,
     }
   }
   if (failure) std::rethrow_exception(failure);
+}
+
+void run_tasks(std::int64_t count, int threads, const std::function<void(std::int64_t)>& run) {
+  struct alignas(64) Flag {
+    std::atomic<bool> is_taken{false};
+  };
+  std::vector<Flag> flags(count);
+  run_ranges(count, threads, [&](std::int64_t first, std::int64_t last) {
+    const auto attempt = [&](std::int64_t i) {
+      if (!flags[i].is_taken && !flags[i].is_taken.exchange(true)) run(i);
+    };
+    for (std::int64_t i = first; i < last; ++i) attempt(i);
+    for (std::int64_t back = 1; back <= count - (last - first); ++back)
+      attempt((first - back + count) % count);
+  });
 }
 
 }  // namespace fusedloss

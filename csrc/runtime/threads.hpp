@@ -27,4 +27,8 @@ int threads_for(double work);
 void run_ranges(std::int64_t count, int threads,
                 const std::function<void(std::int64_t begin, std::int64_t end)>& run);
 
+// The same for single tasks. A thread that has finished its range helps with the others, so one
+// that shares its core, as with a spinning BLAS thread, does not hold up the rest.
+void run_tasks(std::int64_t count, int threads, const std::function<void(std::int64_t)>& run);
+
 }  // namespace fusedloss

@@ -46,10 +46,7 @@ class Penalty(Parameterised):
     def _value(self, w: Array) -> float:
         value, flat = 0.0, w.ravel("K")
         if l2 := self._l2:
-            # A long product in BLAS would leave its threads spinning in the way of ours.
-            squares = float(
-                np.vdot(flat, flat) if len(flat) < 4096 else np.einsum("i,i", flat, flat)
-            )
+            squares = _sum_of_squares(flat)
             value = l2 / 2 * squares
             if not 1e-250 < squares < math.inf and flat.any():
                 with np.errstate(all="ignore"):
@@ -93,9 +90,22 @@ class ElasticNet(Penalty):
         )
 
 
+def _sum_of_squares(flat: Array) -> float:
+    # A long product in BLAS would leave its threads spinning in the way of ours.
+    return float(np.vdot(flat, flat) if len(flat) < 4096 else np.einsum("i,i", flat, flat))
+
+
+def is_finite(values: Array) -> bool:
+    return _sum_of_squares(values.ravel("K")) < math.inf or bool(np.isfinite(values).all())
+
+
 def _coefficients(w: object) -> Array:
     source = as_input("w", w)
-    values = source.floats()
-    if not np.isfinite(values).all():
+    values = (
+        source.values
+        if source.values.dtype == np.float64 and source.mask is None
+        else source.floats()
+    )
+    if not is_finite(values):
         Search().check(source, domains.FINITE)
     return values

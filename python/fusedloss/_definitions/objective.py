@@ -11,7 +11,7 @@ from fusedloss._definitions import domains, multiclass, pointwise
 from fusedloss._definitions.base import Array, Loss
 from fusedloss._faults import Search
 from fusedloss._inputs import Input, as_input
-from fusedloss.penalties import Penalty
+from fusedloss.penalties import Penalty, is_finite
 
 # Stray labels beyond this would ask for a huge model, so more classes need as many rows.
 _MOST_GUESSED_CLASSES = 1000
@@ -221,6 +221,7 @@ class Objective(abc.ABC):
         return f"<{type(self).__name__}: {parts}>"
 
     def _shaped(self, name: str, given: object) -> Array:
+        """Never written to, so it may be the caller's own array."""
         source = as_input(name, given)
         if source.values.shape != (self.n_params,):
             layout = f"{self._columns} coefficients" + " and an intercept" * self._fit_intercept
@@ -228,14 +229,17 @@ class Objective(abc.ABC):
             raise ValueError(
                 f"{name} has shape {source.shape}, but must be ({self.n_params},): {layout}"
             )
-        shaped = np.zeros((self._outputs, self._columns + 1))
-        is_plain = source.mask is None and source.values.dtype.kind == "f"
-        shaped[:, : self._columns + self._fit_intercept] = (
-            source.values if is_plain else source.floats()
-        ).reshape(self._outputs, -1)
-        if not np.isfinite(shaped).all():
+        values = source.values
+        if values.dtype != np.float64 or source.mask is not None or not values.flags.carray:
+            values = np.array(source.floats())
+        if not is_finite(values):
             Search().check(source, domains.FINITE)
-        return shaped
+        shaped = values.reshape(self._outputs, -1)
+        return (
+            shaped
+            if self._fit_intercept
+            else np.concatenate([shaped, np.zeros((self._outputs, 1))], axis=1)
+        )
 
     def _flat(self, shaped: Array) -> Array:
         return (shaped if self._fit_intercept else shaped[:, :-1]).ravel()

@@ -15,7 +15,7 @@ def _whitening(problem: Problem) -> Array:
     # A sample of the rows that costs about one sweep.
     every = 1 + width // (20 * problem.outputs)
     if not problem.is_dense or problem.rows < 20 * width * every:
-        return (problem.typical_curvature + l2) ** -0.5
+        return np.asarray(1 / np.sqrt(problem.typical_curvature + l2))
     sums = problem.blocks.total(Rows.covariance, problem.centre, every)
     scale = 1 / np.sqrt(
         np.where(sums.diagonal() * problem.inverse_scale > 0, sums.diagonal(), np.inf)

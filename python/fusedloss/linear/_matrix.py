@@ -7,7 +7,12 @@ import numpy as np
 
 from fusedloss import _core
 from fusedloss._definitions.base import Array
-from fusedloss._definitions.features import check_finite, is_sparse
+from fusedloss._definitions.features import as_features, check_finite, is_sparse
+
+
+def aligned(array: Array) -> Array:
+    """One that has crossed a network may lie at any address."""
+    return array if array.flags.aligned else array.copy()
 
 
 def _design(features: Any, values: Array | None = None) -> _core.Design:
@@ -20,6 +25,10 @@ def _design(features: Any, values: Array | None = None) -> _core.Design:
     )
 
 
+def _rebuilt(features: Any) -> "Matrix":
+    return Matrix(as_features(features))
+
+
 class Matrix:
     """In its methods, x is a row of features less `centre`, followed by 1."""
 
@@ -30,7 +39,7 @@ class Matrix:
         self.is_dense = isinstance(self.design, _core.DenseDesign)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Matrix, (self.features,)
+        return _rebuilt, (self.features,)
 
     def check(self, sums: Array | None) -> None:
         """Sums over the whole matrix, if there are any already, show whether it is finite."""

@@ -14,7 +14,7 @@ from fusedloss._definitions.pointwise import Pointwise
 from fusedloss._fused import Fused
 from fusedloss._inputs import Input
 from fusedloss.linear._blocks import Blocks
-from fusedloss.linear._matrix import Matrix
+from fusedloss.linear._matrix import Matrix, aligned
 
 
 def is_of_residuals(loss: Fused) -> bool:
@@ -60,6 +60,11 @@ class Rows:
         # Fits need the moments of a dense matrix, and they check it on the way.
         self._moments = self._find_moments() if self.matrix.is_dense else None
         self.matrix.check(None if self._moments is None else self._moments[1])
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(
+            state, weight=state["weight"] if state["weight"] is None else aligned(state["weight"])
+        )
 
     def _changed(self, **attributes: Any) -> "Rows":
         rows = copy.copy(self)
@@ -216,7 +221,7 @@ class Curvature(NamedTuple):
     is_coupled: bool
 
     def product(self, direction: Array) -> Array:
-        return self.matrix.design.curvature_product(self.q, self.is_coupled, direction)
+        return self.matrix.design.curvature_product(aligned(self.q), self.is_coupled, direction)
 
     def diagonal(self, centre: Array) -> Array:
         """Averaged over the outputs, which is enough for a preconditioner."""

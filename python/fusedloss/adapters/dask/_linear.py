@@ -12,6 +12,7 @@ from fusedloss._definitions.objective import count_outputs
 from fusedloss._fused import Fused
 from fusedloss.adapters.dask._partitions import add_in_a_tree, dask, partitions
 from fusedloss.linear._blocks import Blocks, add_up
+from fusedloss.linear._matrix import aligned
 from fusedloss.linear._rows import Rows
 
 
@@ -19,7 +20,7 @@ def _call(
     function: Callable[..., Any], arguments: tuple[Any, ...], block: Any, _anchor: Any
 ) -> Any:
     with np.errstate(all="ignore"):
-        return function(block, *arguments)
+        return function(block, *(aligned(x) if isinstance(x, np.ndarray) else x for x in arguments))
 
 
 class _DaskBlocks(Blocks):
@@ -93,6 +94,6 @@ class LinearObjective(linear.LinearObjective):
                 f"the partitions of X have different numbers of columns: {set(columns)}"
             )
         self._columns, self._outputs = columns[0], max(outputs)
-        kept = np.flatnonzero(rows)
+        kept = [k for k, count in enumerate(rows) if count]
         blocks = dask.persist(*(task(k, _rows, self._loss, self._outputs)(arrays[k]) for k in kept))
         return _DaskBlocks(list(blocks), [arrays[k] for k in kept])

@@ -51,7 +51,8 @@ class _Linear(BaseEstimator):  # type: ignore[misc]
         return tags
 
     def _keep(self, arguments: dict[str, Any]) -> None:
-        vars(self).update({name: arguments[name] for name in self._get_param_names()})
+        for name in self._get_param_names():
+            setattr(self, name, arguments[name])
 
     def _solve(self, objectives: list[LinearObjective], X: Any, y: Any, groups: Any) -> list[Fit]:
         return [each.minimize(tol=self.tol, max_iter=self.max_iter) for each in objectives]
@@ -104,13 +105,10 @@ class _CrossValidated(_Linear):
         for objective in objectives:
             paths.append(objective.path(strengths, splits, tol=self.tol, max_iter=self.max_iter))
             strengths = paths[0].strengths
-        train_cost, validation_cost = (np.mean([path[k] for path in paths], axis=0) for k in (1, 2))
-        self.strengths_, self.train_cost_, self.validation_cost_ = (
-            strengths,
-            train_cost,
-            validation_cost,
-        )
-        best = int(validation_cost.argmin())
+        self.strengths_ = strengths
+        self.train_cost_ = np.mean([path.train_cost for path in paths], axis=0)
+        self.validation_cost_ = np.mean([path.validation_cost for path in paths], axis=0)
+        best = int(self.validation_cost_.argmin())
         self.strength_ = float(strengths[best])
         return [path.fits[best] for path in paths]
 
