@@ -272,3 +272,26 @@ def test_ctrl_c_interrupts_a_long_fit():
     threading.Timer(0.3, _thread.interrupt_main).start()
     with pytest.raises(KeyboardInterrupt):
         objective.path(1000)  # which would take many minutes
+
+
+@pytest.mark.parametrize("loss", [fl.Quantile(0.995), fl.Hinge()], ids=repr)
+def test_weights_of_very_different_sizes(loss):
+    X, y = problem(loss, 600, 60)
+    arguments = X, y, loss, None, np.exp(3 * np.random.default_rng(0).normal(size=600)), False
+    assert fit(*arguments).value == pytest.approx(piecewise_linear_optimum(*arguments), rel=1e-6)
+
+
+def test_nearly_equal_features_without_an_intercept():
+    X, y = problem(fl.Logistic(), 3000, 60)
+    X = 300 + X[:, :1] + 1e-3 * X
+    whitened = np.linalg.qr(X)[0]
+    expected = fit(whitened, y, "logistic", fit_intercept=False).value
+    assert fit(X, y, "logistic", fl.L2(1e-16), fit_intercept=False).value == pytest.approx(
+        expected, rel=1e-6
+    )
+
+
+def test_a_very_sparse_hessian():
+    X = sparse.random_array((400, 60), density=0.02, format="csr", rng=0)
+    y = X @ np.arange(60) + np.sin(np.arange(400))
+    np.testing.assert_allclose(fit(X, y, "mse").coef, fit(X.toarray(), y, "mse").coef, 1e-9)

@@ -136,7 +136,11 @@ class Fitter:
                 isinstance(self.loss, ASYMPTOTIC)
                 and np.abs(intercepts - problem.constant).max() > 8
             )
-            if is_flat and optimality <= self._tol and not may_diverge:
+            if (
+                (is_flat or problem.is_certain(here, self._tol))
+                and optimality <= self._tol
+                and not may_diverge
+            ):
                 return Solution(here.point, optimality, iterations)
         return Newton(problem, self._tol).run(here, first_value, self._max_iter, iterations)
 
@@ -169,8 +173,15 @@ class Fitter:
             parameters = np.zeros((problem.outputs, problem.width))
             parameters[:, places] = part.parameters(solution.point)
             here = problem.evaluate(problem.point_of(parameters))
-            outside = np.delete(here.slope.reshape(problem.outputs, -1), places, axis=1)
-            if solution.trouble or problem.optimality(outside) <= 1e-3 * self._tol:
+            outside, strengths = (
+                np.delete(x.reshape(problem.outputs, -1), places, axis=1)
+                for x in (here.slope, problem.l1)
+            )
+            allowed = (
+                np.minimum(strengths / 1000, problem.typical_slope) * self._tol
+                + 1e-14 * problem.typical_slope
+            )
+            if solution.trouble or (np.abs(outside) <= allowed).all():
                 return Solution(
                     here.point,
                     max(solution.optimality, problem.optimality(outside)),

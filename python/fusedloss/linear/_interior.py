@@ -17,6 +17,8 @@ from fusedloss.linear._systems import Solver, System, factored
 
 # Conjugate gradients struggle near the optimum, so factoring pays for longer than for Newton.
 _MOST_FACTORED = 4000
+# Iterations without progress. Extreme quantiles of a million rows creep for dozens.
+_PATIENCE = 100
 
 
 class _Block(NamedTuple):
@@ -53,7 +55,7 @@ class InteriorPoint:
     def __init__(self, problem: Problem, tol: float) -> None:
         self._problem, self._tol, self._point = problem, tol, problem.start()
         self._first_value = problem.evaluate(self._point).value
-        margin, unit = self._first_value or 1.0, 1 / problem.rows
+        margin, unit = self._first_value or 1.0, problem.largest_share
         self._blocks = problem.blocks.derive(
             _first_block, problem.parameters(self._point), unit, margin
         )
@@ -67,19 +69,26 @@ class InteriorPoint:
         """Goes well past `tol` where it can, since the last steps are the quickest."""
         problem, tol = self._problem, self._tol
         goal = tol * (1e-4 if problem.size <= _MOST_FACTORED else 0.5)
-        best, stalls, iterations = Solution(self._point, np.inf, 0), 0, 0
+        best, iterations = Solution(self._point, np.inf, 0), 0
+        lowest, stalls = np.inf, 0
         while True:
             gap, per_centre = np.add(self._blocks.total(_Block.ask, Barrier.gap), self._l1.gap())
-            solution = self._certified(gap, iterations)
-            stalls = 0 if solution.optimality < 0.9 * best.optimality else stalls + 1
-            best = min(best, solution, key=lambda each: each.optimality)
+            # The optimality is at least this, so the passes that find it can often wait.
+            error = gap / (self._first_value or np.inf)
+            if not error > tol or iterations == max_iter or stalls >= _PATIENCE:
+                solution = self._certified(gap, iterations)
+                best, error = (
+                    min(best, solution, key=lambda each: each.optimality),
+                    solution.optimality,
+                )
+            lowest, stalls = (error, 0) if error < 0.9 * lowest else (lowest, stalls + 1)
             is_spent = not gap > 1e-18 * self._first_value or stalls > (
-                3 if best.optimality <= tol else 100
+                3 if best.optimality <= tol else _PATIENCE
             )
             if best.optimality <= goal or is_spent or iterations == max_iter:
                 break
             iterations += 1
-            self._advance(gap, per_centre, best.optimality)
+            self._advance(gap, per_centre, error)
         trouble = (
             f"max_iter={max_iter} was reached"
             if iterations == max_iter
@@ -100,9 +109,14 @@ class InteriorPoint:
         """The iterate, with exact zeros where the duals show that the optimum has them."""
         problem, point = self._problem, self._point
         value = problem.evaluate(point).value
-        if value == 0:  # no loss or penalty is negative
+        if value == 0:
             return Solution(point, 0.0, iterations)
-        scale = value + 1e-6 * self._first_value
+        scale = min(value, self._first_value) + 1e-6 * self._first_value
+        # The slacks could have drifted from the scores, so the gap is also taken from the value.
+        residual = self._gradient(Barrier.slopes)
+        offset, size = self._blocks.total(_Block.ask, Barrier.offset)
+        lagrangian = offset + (residual - problem.l2 * point / 2) @ point
+        gap = max(gap, value - lagrangian - 1e-13 * size)
         if len(self._l1_places) and gap < 1e-3 * scale:
             is_small = np.abs(point[self._l1_places]) < (gap / scale) ** 0.5 * self._first_value
             is_zero = is_small & (
@@ -111,16 +125,17 @@ class InteriorPoint:
             point = point.copy()
             point[self._l1_places[is_zero]] = 0
             gap += max(problem.evaluate(point).value - value, 0)
-        optimality = max(gap / scale, problem.optimality(self._gradient(Barrier.slopes)))
+        optimality = max(gap / scale, problem.optimality(residual))
+        optimality = min(optimality, value / scale)  # no loss or penalty is negative
         return Solution(point, float(optimality) if np.isfinite(optimality) else np.inf, iterations)
 
     def _solver(self, optimality: float) -> Solver:
         problem = self._problem
         diagonal = problem.l2.copy()
         diagonal[self._l1_places] += self._l1.curvature()[0]
-        system = System(problem, self._blocks.derive(_Block.curvature), diagonal)
+        system = System(problem, lambda: self._blocks.derive(_Block.curvature), diagonal)
         if problem.size <= _MOST_FACTORED:
-            return factored(system.matrix)
+            return factored(system.matrix())
         residual = 0.1 * min(max(optimality, self._tol), 0.1) * problem.typical_slope
         return lambda b: system.iterate(b, residual, 5000)[0]
 
@@ -144,10 +159,11 @@ class InteriorPoint:
     def _advance(self, gap: float, per_centre: float, optimality: float) -> None:
         solve = self._solver(optimality)
         _, reach = self._direct(solve)
-        affine_gap = (
-            np.array([1, 1 / max(reach.primal, 1)]) @ reach.gap_terms @ [1, 1 / max(reach.dual, 1)]
-        )
-        self._change(Barrier.aimed, min(max(affine_gap / gap, 0.01), 1) ** 3 * gap / per_centre)
+        primal, dual = 1 / max(reach.primal, 1), 1 / max(reach.dual, 1)
+        affine_gap = np.array([1, primal]) @ reach.gap_terms @ [1, dual]
+        centre = min(max(affine_gap / gap, 0.01), 1) ** 3 * gap / per_centre
+        # A direction that is blocked almost at once says little about the path's bend.
+        self._change(Barrier.aimed, centre, min(100 * primal * dual, 1))
         step, reach = self._direct(solve)
         primal, dual = (1 / max(inverse / 0.995, 1) for inverse in (reach.primal, reach.dual))
         self._point = self._point + primal * step

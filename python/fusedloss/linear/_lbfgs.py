@@ -54,4 +54,5 @@ def descend(
     result = scipy.optimize.minimize(
         value_and_grad, np.zeros(problem.size), jac=True, method="L-BFGS-B", options=options
     )
-    return best, result.nit, bool(np.abs(times(best.gradient, whitening)).max() <= goal * unit)
+    is_flat = whitening.ndim == 2 and np.abs(times(best.gradient, whitening)).max() <= goal * unit
+    return best, result.nit, bool(is_flat)

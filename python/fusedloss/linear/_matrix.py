@@ -68,6 +68,13 @@ class Matrix:
         if isinstance(self.design, _core.DenseDesign):
             return self.design.gram(weights, centre, min(every, self.rows))
         weights = np.ones(self.rows) if weights is None else weights
+        # Measured: from about this density, dense pieces are quicker than SciPy's sparse product.
+        if self.entries > 0.05 * self.rows * self.columns:
+            step = max(1, (1 << 21) // self.columns)
+            pieces = (np.s_[k : k + step] for k in range(0, self.rows, step))
+            return np.asarray(
+                sum(Matrix(self.features[k].toarray()).gram(weights[k], centre) for k in pieces)
+            )
         gram = np.empty((self.columns + 1, self.columns + 1))
         gram[:-1, :-1] = (self.features.T @ self.features.multiply(weights[:, None])).toarray()
         gram[-1] = gram[:, -1] = self.design.transposed_product(weights)[0]

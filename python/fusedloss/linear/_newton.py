@@ -1,5 +1,6 @@
 """Damped Newton steps for smooth losses, which are proximal under an L1 penalty."""
 
+import functools
 import math
 
 import numpy as np
@@ -14,13 +15,8 @@ from fusedloss.linear._systems import System, factored, minimise_with_l1
 # The most parameters whose Hessian is factored.
 MOST_FACTORED = 1500
 # Losses that only approach their lowest value, so that there may be no optimum.
-ASYMPTOTIC = (
-    losses.Logistic,
-    losses.Focal,
-    losses.Exponential,
-    losses.SoftmaxCrossEntropy,
-    *LOG_LINKS,
-)
+_CLASSIFIERS = (losses.Logistic, losses.Focal, losses.Exponential, losses.SoftmaxCrossEntropy)
+ASYMPTOTIC = (*_CLASSIFIERS, *LOG_LINKS)
 NO_OPTIMUM = (
     "the loss keeps falling as the parameters grow, so there is no optimum. Either the data are "
     "separable, which a penalty cures, or some class or positive count never occurs"
@@ -31,6 +27,7 @@ class Newton:
     def __init__(self, problem: Problem, tol: float) -> None:
         self._problem, self._tol = problem, tol
         self._damping = 1.0 if is_of_residuals(problem.loss) else 0.1
+        self._is_easy = True
         self._can_factor = problem.size <= MOST_FACTORED
         self._iterates = not self._can_factor or (
             problem.hessian_cost > 30 and not problem.strengths[0]
@@ -41,7 +38,13 @@ class Newton:
         problem, tol = self._problem, self._tol
         strikes, last_promise, is_last = 0, math.inf, False
         trouble = f"max_iter={max_iter} was reached"
+        # One row on the wrong side would cost its share of the first value, so below that none is.
+        separated = -math.inf
+        if isinstance(problem.loss, _CLASSIFIERS) and not any(problem.strengths):
+            separated = min(1e-4, problem.least_share / 100) * first_value
         while iterations < max_iter and here.slope.any():
+            if here.value < separated:
+                return Solution(here.point, problem.optimality(here.slope), iterations, NO_OPTIMUM)
             iterations += 1
             step, promise, orthant = self._step(here)
             is_flat = promise <= 1e-9 * max(abs(here.value), abs(first_value))
@@ -66,6 +69,15 @@ class Newton:
                 )
                 break
             here = there or here
+            # Another solve by conjugate gradients would cost as much as all before it.
+            is_last = (
+                self._iterates
+                and not runs_off
+                and problem.is_certain(here, tol)
+                and not problem.strengths[0]
+            )
+            if is_last:
+                break
         optimality = problem.optimality(here.slope)
         is_done = optimality <= tol and trouble != NO_OPTIMUM and (iterations < max_iter or is_last)
         return Solution(here.point, optimality, iterations, "" if is_done else trouble)
@@ -73,7 +85,9 @@ class Newton:
     def _step(self, here: Evaluated) -> tuple[Array, float, Array | None]:
         """The step, the fall that it promises to first order, and any signs that it must keep."""
         problem, point = self._problem, here.point
-        curvature = problem.blocks.derive(Rows.curvature, problem.parameters(point), self._damping)
+        curvature = functools.partial(
+            problem.blocks.derive, Rows.curvature, problem.parameters(point), self._damping
+        )
         # The root of the MSE lies under its tangent, whose Hessian is that of the MSE over 2 RMSE.
         factor = 0.5 / (here.cost or 1) if problem.is_root else 1.0
         has_l1, optimality = problem.strengths[0] > 0, problem.optimality(here.slope)
@@ -81,18 +95,24 @@ class Newton:
             # With more nonzeros than rows, only a ridge bounds the step.
             ridge = has_l1 * min(optimality, 1) * problem.typical_curvature
             system = System(problem, curvature, problem.l2 + ridge, factor)
-            residual = min(0.3, max(optimality, 1e-6) ** 0.5) * float(np.linalg.norm(here.slope))
+            forcing = min(0.3, max(optimality, 1e-6) ** 0.5)
+            residual = forcing * float(np.linalg.norm(here.slope))
             free = (point != 0) | (here.slope != 0) if has_l1 else True
             step, is_solved = system.iterate(
-                -here.slope, residual, int(problem.hessian_cost) if self._can_factor else 1000, free
+                -here.slope,
+                residual,
+                int(problem.hessian_cost) if self._can_factor else 1000,
+                free,
+                self._is_easy,
             )
+            self._is_easy &= system.products < 10
             if is_solved or not self._can_factor:
                 signs = np.sign(np.where(point == 0, -here.slope, point)) * (problem.l1 > 0)
                 return step, float(-here.slope @ step), signs if has_l1 else None
             self._iterates = False
-        matrix = System(problem, curvature, problem.l2, factor).matrix
+        matrix = System(problem, curvature, problem.l2, factor).matrix()
         if not has_l1:
-            step = -factored(matrix, drops_null_space=True)(here.gradient)
+            step = -factored(matrix, drops_null_space=not problem.strengths[1])(here.gradient)
             return step, float(-here.gradient @ step), None
         best = minimise_with_l1(matrix, here.gradient, point, problem.l1)
         return (

@@ -85,7 +85,7 @@ class Reach(NamedTuple):
 
 
 class Barrier:
-    """One iterate, which its methods leave unchanged. `unit` is the share of a typical row."""
+    """One iterate, which its methods leave unchanged. `unit` is the largest share of any row."""
 
     def __init__(
         self, pieces: Pieces, scores: Array, shares: Array, unit: float, margin: float
@@ -108,6 +108,11 @@ class Barrier:
         return self._weighted(self.duals, self.slacks), len(self.duals) * float(
             self.shares @ self._lightness
         )
+
+    def offset(self) -> tuple[float, float]:
+        """The Lagrangian where all scores are 0, and the size of its terms."""
+        offsets = np.broadcast_to(self.pieces.offsets, self.duals.shape)
+        return self._weighted(self.duals, offsets), self._weighted(self.duals, np.abs(offsets))
 
     def _weighted(self, a: Array, b: Array) -> float:
         return float(np.einsum("ji,ji,i", a, b, self.shares))
@@ -146,10 +151,12 @@ class Barrier:
         terms = [[self._weighted(a, b) if self._aim is None else 0 for b in duals] for a in slacks]
         return Reach(primal, dual, np.array(terms))
 
-    def aimed(self, centre: float) -> "Barrier":
+    def aimed(self, centre: float, trust: float) -> "Barrier":
         """At a point of the central path, allowing for the bend that the last direction showed."""
         barrier = copy.copy(self)
-        barrier._aim = (centre * self._lightness - self._slack_step * self._dual_step) / self.slacks
+        barrier._aim = (
+            centre * self._lightness - trust * self._slack_step * self._dual_step
+        ) / self.slacks
         return barrier
 
     def moved(self, primal: float, dual: float) -> "Barrier":

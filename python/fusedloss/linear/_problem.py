@@ -51,7 +51,10 @@ class Problem:
         self.is_root = isinstance(loss, losses.RootMeanSquaredError)
         parts = [part for part in blocks.apply(Rows.summary) if part.share > 0]
         self.rows, self.entries = sum(x.rows for x in parts), sum(x.entries for x in parts)
-        self.is_dense = parts[0].is_dense
+        self.is_dense, self.least_share = parts[0].is_dense, min(x.least_share for x in parts)
+        self.largest_share = max(x.largest_share for x in parts)
+        # Holds the Hessian of squared error, which is the same at every point and penalty.
+        self.kept_hessian: list[Array] = []
         mean = parts[0].mean + sum(x.share * (x.mean - parts[0].mean) for x in parts)
         self.centre = mean if fit_intercept else np.zeros_like(mean)
         variance = sum(x.share * (x.variance + (x.mean - self.centre) ** 2) for x in parts)
@@ -144,6 +147,13 @@ class Problem:
         return Evaluated(
             point, value if math.isfinite(value + slope.sum()) else math.inf, cost, gradient, slope
         )
+
+    def is_certain(self, here: Evaluated, tol: float) -> bool:
+        """Whether L2 alone curves the objective enough that it cannot fall much further."""
+        if not self.strengths[1] or self.optimality(here.slope) > tol:
+            return False
+        fall = here.slope**2 @ (0.5 / np.where(self.l2 > 0, self.l2, self.typical_curvature))
+        return bool(fall <= tol / 100 * abs(here.value))
 
     def optimality(self, slope: Array) -> float:
         return float(np.abs(slope).max()) / self.typical_slope

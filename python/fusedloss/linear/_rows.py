@@ -25,6 +25,8 @@ class Summary(NamedTuple):
     """Of one block. `share` and `target` are its parts of the total weight and the mean y."""
 
     share: float
+    least_share: float
+    largest_share: float
     rows: int
     entries: int
     is_dense: bool
@@ -128,8 +130,11 @@ class Rows:
         variance[variance < 1e-14 * square] = 0
         target = float((self.targets() * self.shares()).sum()) if self.y.ndim == 1 else 0.0
         matrix = self.matrix
+        least = 1.0 if self.weight is None else self.weight.min(initial=1, where=self.weight > 0)
         return Summary(
             float(self.mass()),
+            least * self.factor,
+            self.factor * (1.0 if self.weight is None else self.weight.max()),
             matrix.rows,
             matrix.entries,
             matrix.is_dense,

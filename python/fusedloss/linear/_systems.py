@@ -8,7 +8,7 @@ import numpy as np
 import scipy.linalg
 import scipy.sparse.linalg
 
-from fusedloss import _core
+from fusedloss import _core, losses
 from fusedloss._definitions.base import Array
 from fusedloss.linear._blocks import Blocks
 from fusedloss.linear._problem import Problem
@@ -34,28 +34,46 @@ def factored(matrix: Array, drops_null_space: bool = False) -> Solver:
             values, vectors = scipy.linalg.eigh(scaled, check_finite=False)
             inverse = 1 / np.where(values > 4e-15 * values[-1], values, np.inf)
             return lambda b: scale * (vectors @ (inverse * (vectors.T @ (scale * b))))
-    return lambda b: scale * scipy.linalg.lapack.dpotrs(factor, scale * b)[0]
+
+    def solve(b: Array) -> Array:
+        x = np.zeros_like(b)
+        for refinement in range(3 if ridge else 1):
+            x += (
+                scale
+                * scipy.linalg.lapack.dpotrs(factor, scale * (b - matrix @ x if refinement else b))[
+                    0
+                ]
+            )
+        return x
+
+    return solve
 
 
 class System:
     """`factor` x the curvature of the rows, plus a diagonal, in the problem's coordinates."""
 
     def __init__(
-        self, problem: Problem, curvature: Blocks, diagonal: Array, factor: float = 1
+        self,
+        problem: Problem,
+        find_curvature: Callable[[], Blocks],
+        diagonal: Array,
+        factor: float = 1,
     ) -> None:
-        self._problem, self._curvature, self._diagonal, self._factor = (
-            problem,
-            curvature,
-            diagonal,
-            factor,
-        )
+        self._problem, self._diagonal, self._factor = problem, diagonal, factor
+        self._find_curvature = find_curvature
+        self.products = 0
 
     @functools.cached_property
+    def _curvature(self) -> Blocks:
+        return self._find_curvature()
+
     def matrix(self) -> Array:
-        problem = self._problem
+        problem, kept = self._problem, self._problem.kept_hessian
+        hessian = kept[0] if kept else self._curvature.total(Curvature.hessian, problem.centre)
+        if isinstance(problem.loss, losses.SquaredError | losses.RootMeanSquaredError):
+            kept[:] = [hessian]
         scale = np.tile(problem.inverse_scale, problem.outputs)
-        matrix: Array = self._curvature.total(Curvature.hessian, problem.centre)
-        matrix *= self._factor * scale * scale[:, None]
+        matrix: Array = hessian * (self._factor * scale) * scale[:, None]
         if problem.outputs > 1:
             # Adding the same to every class changes no loss, so this pins it if no penalty does.
             blocks = matrix.reshape(problem.outputs, problem.width, problem.outputs, problem.width)
@@ -74,12 +92,19 @@ class System:
         return 1 / np.where(diagonal > 0, diagonal, np.inf)
 
     def iterate(
-        self, b: Array, tolerance: float, most: int, free: Any = True
+        self, b: Array, tolerance: float, most: int, free: Any = True, is_easy: bool = False
     ) -> tuple[Array, bool]:
-        """Conjugate gradients on the free coordinates, and whether the residual got so small."""
-        problem, inverse = self._problem, self._preconditioner * free
+        """Conjugate gradients on the free coordinates, and whether the residual got so small.
+
+        An easy system is not worth the passes that find its true diagonal.
+        """
+        problem = self._problem
+        inverse = free * (
+            1 / (problem.typical_curvature + self._diagonal) if is_easy else self._preconditioner
+        )
 
         def product(v: Array) -> Array:
+            self.products += 1
             curved = self._curvature.total(Curvature.product, problem.parameters(v))
             return (self._factor * problem.standardised(curved) + self._diagonal * v) * free  # type: ignore[no-any-return]
 
@@ -116,8 +141,11 @@ def minimise_with_l1(hessian: Array, gradient: Array, start: Array, strengths: A
             crosses = (x * (x + step) < 0) & (strengths > 0)
             if is_blocked := bool(crosses.any()):
                 reach = np.where(crosses, -x / step, np.inf)
-                to_first = np.where(reach == reach.min(), -x, reach.min() * step)
-                step = min(to_first, np.where(crosses, -x, step), key=change)
+
+                # The step to the first zero always helps, and a longer one may drop many at once.
+                stops = np.sort(reach[crosses])
+                lengths = [1, *stops[2 ** np.arange(len(stops).bit_length()) - 1]]
+                step = min([np.where(reach <= t, -x, t * step) for t in lengths], key=change)
             x += step
             gradient += hessian @ step
         if (np.abs(gradient) <= strengths * (1 + 1e-9))[(x == 0) & (strengths > 0)].all():
