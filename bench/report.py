@@ -9,7 +9,8 @@ import matplotlib.pyplot as plt
 
 DOCS = Path(__file__).parent.parent / "docs"
 OURS, AVX2, LIMIT = "fusedloss", "fusedloss AVX2", "memory limit"
-NOT_PEERS = {OURS, AVX2, LIMIT, "Numba"}
+PRODUCT = "one X @ w"
+NOT_PEERS = {OURS, AVX2, LIMIT, PRODUCT, "Numba"}
 TITLES = {
     "pointwise": "Pointwise losses",
     "variants": "Pointwise losses on other input",
@@ -17,6 +18,8 @@ TITLES = {
     "softmax, Fortran order": "Softmax cross-entropy in Fortran order",
     "metrics": "Metrics",
     "evaluation": "Evaluation",
+    "linear": "Linear value and gradient",
+    "fits": "Linear fits",
 }
 
 
@@ -39,6 +42,8 @@ def target(cell):
 
 
 def duration(seconds):
+    if seconds >= 1:
+        return f"{seconds:.3g} s"
     return f"{seconds * 1e3:.3g} ms" if seconds >= 1e-3 else f"{seconds * 1e6:.3g} µs"
 
 
@@ -65,7 +70,8 @@ def group(cells, *keys):
 def summary(cells):
     rows = []
     for (suite,), members in group(cells, "suite").items():
-        for (size,), part in [*group(members, "size").items(), (("all",), members)]:
+        sizes = [item for item in group(members, "size").items() if item[0] != ("",)]
+        for (size,), part in [*sizes, (("all",), members)]:
             ratios = [
                 mean_ratio(part),
                 mean_ratio(part, ours=AVX2),
@@ -80,6 +86,9 @@ def misses(cells):
     rows = []
     for cell in sorted(cells, key=lambda cell: ratio(cell) / target(cell)):
         name = f"{TITLES[cell['suite']]}: {cell['row']}, {cell['dtype']}, {cell['size']}"
+        name = name.removesuffix(", ")
+        if PRODUCT in cell["seconds"] and ratio(cell, PRODUCT) < 1 / 1.15:
+            rows.append([name, PRODUCT, f"{ratio(cell, PRODUCT):.2f}x", "0.87x"])
         if ratio(cell) < target(cell) and not is_at_limit(cell):
             rows.append([name, best_peer(cell), f"{ratio(cell):.2f}x", f"{target(cell)}x"])
         if "Numba" in cell["seconds"] and ratio(cell, "Numba") < 0.9:
@@ -90,6 +99,8 @@ def misses(cells):
 def entry(cell):
     on_avx2 = f" ({ratio(cell, ours=AVX2):.1f}x)" if AVX2 in cell["seconds"] else ""
     time, mark = duration(cell["seconds"][OURS]), " †" * is_at_limit(cell)
+    if PRODUCT in cell["seconds"]:
+        mark += f"; {1 / ratio(cell, PRODUCT):.2f} of one X @ w"
     return f"{time}, **{ratio(cell):.1f}x**{on_avx2} {best_peer(cell)}{mark}"
 
 
@@ -101,7 +112,7 @@ def details(cells):
         rows.append(
             [name, *(entry(*by_column[key]) if key in by_column else "" for key in columns)]
         )
-    return table(["", *(", ".join(key) for key in columns)], rows)
+    return table(["", *(", ".join(filter(None, key)) for key in columns)], rows)
 
 
 def chart(cells, path):

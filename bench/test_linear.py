@@ -1,6 +1,7 @@
 """Linear objectives and whole fits, beside NumPy, SciPy, scikit-learn, PyTorch and JAX."""
 
 import functools
+import itertools
 import time
 
 import jax
@@ -8,7 +9,7 @@ import numpy as np
 import pytest
 import torch
 from jax.experimental import sparse as jax_sparse
-from scipy import sparse
+from scipy import sparse, special
 from sklearn import _loss, linear_model, svm
 from sklearn.linear_model._linear_loss import LinearModelLoss
 
@@ -160,6 +161,20 @@ def test_value_and_grad(benchmark, row, dtype):
             yardsticks["one X @ w"] = lambda: X @ W[:-1]
     cell = {"suite": "linear", "row": f"{row}, {rows:,} x {columns:,}", "dtype": dtype, "size": ""}
     race(benchmark, cell, ours, peers, yardsticks, pause=0.12)
+
+
+def test_hessian(benchmark):
+    X = features(100_003, 101, "C")
+    objective = fl.LinearObjective(X, labels(X, 2), "logistic", fit_intercept=False)
+    points = itertools.cycle([w := np.full(101, 0.1), w + 1e-12])  # so that nothing is cached
+
+    def with_blas():
+        p = special.expit(X @ w)
+        scaled = X * np.sqrt(p * (1 - p) / len(X))[:, None]
+        return scaled.T @ scaled
+
+    cell = {"suite": "linear", "row": "Hessian, 100,003 x 101", "dtype": "float64", "size": ""}
+    race(benchmark, cell, lambda: objective.hessian(next(points)), {"NumPy": with_blas}, pause=0.12)
 
 
 def timed(call):

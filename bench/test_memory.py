@@ -68,6 +68,11 @@ def grouped_evaluation():
     return lambda: fl.evaluate(y, {"a": y, "b": y}, ["mse", "huber"], y, key)
 
 
+def linear_gradient():
+    X, y = np.ones((N // 100, 100), np.float32), np.ones(N // 100, np.int8)
+    return lambda: fl.LinearObjective(X, y, "logistic").value_and_grad(np.ones(101))
+
+
 @pytest.mark.parametrize(
     "job",
     [
@@ -79,6 +84,7 @@ def grouped_evaluation():
         r2_of_two_outputs,
         zero_one,
         grouped_evaluation,
+        linear_gradient,
     ],
 )
 def test_extra_memory(benchmark, job):

@@ -11,10 +11,10 @@ import pytest
 import torch
 from sklearn.datasets import load_breast_cancer, load_diabetes
 from sklearn.linear_model import LogisticRegression, Ridge
-from sklearn.preprocessing import scale
 
 from fusedloss._names import CLASSES
 from fusedloss.cli import main
+from linear_problems import flat
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -49,15 +49,15 @@ def test_the_readme_fits_reach_the_optimum_of_scikit_learn():
     fits = run_scripts("README.md")
     X, y = load_breast_cancer(return_X_y=True)
     logistic = LogisticRegression(C=1 / (0.01 * len(y)), solver="newton-cholesky", tol=1e-12).fit(
-        scale(X), y
+        X, y
     )
     np.testing.assert_allclose(
-        fits["cancer"].x, np.append(logistic.coef_, logistic.intercept_), atol=1e-5
+        flat(fits["cancer"]), np.append(logistic.coef_, logistic.intercept_), atol=1e-5
     )
     X, y = load_diabetes(return_X_y=True)
-    ridge = Ridge(alpha=0.01 * len(y) / 2).fit(scale(X), y)
+    ridge = Ridge(alpha=0.01 * len(y) / 2).fit(X, y)
     np.testing.assert_allclose(
-        fits["diabetes"].x, np.append(ridge.coef_, ridge.intercept_), rtol=1e-4
+        flat(fits["diabetes"]), np.append(ridge.coef_, ridge.intercept_), rtol=1e-4
     )
 
 

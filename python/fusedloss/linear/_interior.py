@@ -126,7 +126,10 @@ class InteriorPoint:
             point[self._l1_places[is_zero]] = 0
             gap += max(problem.evaluate(point).value - value, 0)
         optimality = max(gap / scale, problem.optimality(residual))
-        optimality = min(optimality, value / scale)  # no loss or penalty is negative
+        # No loss is negative, so a fit that is perfect but for rounding needs no other evidence.
+        optimality = min(
+            optimality, value / (scale if any(problem.strengths) else 1e-3 * self._first_value)
+        )
         return Solution(point, float(optimality) if np.isfinite(optimality) else np.inf, iterations)
 
     def _solver(self, optimality: float) -> Solver:
