@@ -1,6 +1,7 @@
 """`minimize` reaches the optimum with its default settings, or says that it has not."""
 
 import _thread
+import signal
 import threading
 
 import numpy as np
@@ -267,11 +268,14 @@ def test_what_cannot_be_minimised_is_refused(loss, reason):
         fl.LinearObjective(*problem(fl.Hinge()), loss, fl.L2(1)).minimize()
 
 
-def test_ctrl_c_interrupts_a_long_fit():
+def test_ctrl_c_interrupts_a_long_fit(request):
+    # A process that was started in the background ignores the signal.
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, before))
     objective = fl.LinearObjective(*problem(fl.Hinge(), 20_000, 50), "hinge")
     threading.Timer(0.3, _thread.interrupt_main).start()
     with pytest.raises(KeyboardInterrupt):
-        objective.path(1000)  # which would take many minutes
+        objective.path(100)  # which would take a minute
 
 
 @pytest.mark.parametrize("loss", [fl.Quantile(0.995), fl.Hinge()], ids=repr)

@@ -2,6 +2,7 @@
 
 #include <pybind11/stl.h>
 
+#include <array>
 #include <string>
 
 #include "bindings/call.hpp"
@@ -36,8 +37,12 @@ template <bool ReportsSumGap> py::object evaluate(const MulticlassLoss& loss, Ca
 
 py::object multiclass_kernel(const std::string& name, double parameter,
                              std::vector<double> class_weights, std::optional<double> ignored_label,
-                             bool reports_sum_gap) {
-  MulticlassLoss loss{&find_row_formula(name), parameter, std::move(class_weights), ignored_label};
+                             bool reports_sum_gap, std::array<double, 3> shaping) {
+  MulticlassLoss loss{&find_row_formula(name),
+                      parameter,
+                      std::move(class_weights),
+                      ignored_label,
+                      {shaping[0], shaping[1], shaping[2]}};
   return reports_sum_gap ? make_kernel<MulticlassLoss, evaluate<true>>(std::move(loss))
                          : make_kernel<MulticlassLoss, evaluate<false>>(std::move(loss));
 }

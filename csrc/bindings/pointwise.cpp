@@ -2,6 +2,7 @@
 
 #include <pybind11/stl.h>
 
+#include <array>
 #include <string>
 #include <utility>
 
@@ -28,12 +29,13 @@ py::object evaluate(const PointwiseLoss& loss, Call& call) {
 using Two = std::pair<double, double>;
 
 py::object pointwise_kernel(const std::string& name, Two parameters, Two targets, Two predictions,
-                            const std::vector<double>& levels) {
-  return make_kernel<PointwiseLoss, evaluate>({name,
-                                               {parameters.first, parameters.second},
-                                               {targets.first, targets.second},
-                                               {predictions.first, predictions.second},
-                                               levels});
+                            const std::vector<double>& levels, std::array<double, 3> shaping) {
+  return make_kernel<PointwiseLoss, evaluate>(
+      {name,
+       {parameters.first, parameters.second, {shaping[0], shaping[1], shaping[2]}},
+       {targets.first, targets.second},
+       {predictions.first, predictions.second},
+       levels});
 }
 
 }  // namespace

@@ -15,6 +15,7 @@ void register_runtime(py::module_& module) {
   module.def("current_isa", [] { return current_target().name; });
   module.def("thread_limit", thread_limit);
   module.def("request_threads", request_threads);
+  module.def("cap_own_threads", cap_own_threads);
   module.def("set_cpu_quota", set_cpu_quota);
   module.def("forbid_threads", forbid_threads);
 }

@@ -1,6 +1,7 @@
 // The loop that runs a formula over a block.
 #include "kernels/pointwise.hpp"
 
+#include <cmath>
 #include <cstring>
 
 #include "kernels/label_check.hpp"
@@ -38,7 +39,7 @@ BlockSum run_packs(const Block<T>& given) {
     labels.note(y);
     Terms<V> terms = [&]() FL_INLINE_LAMBDA {
       if constexpr (Loss<V>::has_levels) {
-        return Loss<V>(V::load(block.level + i))(y, z);
+        return Loss<V>(V::load(block.level + i), block.parameters)(y, z);
       } else {
         return formula(y, z);
       }
@@ -89,7 +90,11 @@ template <class T> BlockSum run_with_tail(Kernel<T> packs, const Block<T>& block
 }
 
 template <template <class> class Loss, class T, int Order> BlockSum run(const Block<T>& block) {
-  return run_with_tail<T>(run_packs<Loss, T, Order>, block);
+  if constexpr (Order < 2 && Loss<Pack<T>>::only_has_derivatives) {
+    return {NAN, kEitherCoding};
+  } else {
+    return run_with_tail<T>(run_packs<Loss, T, Order>, block);
+  }
 }
 
 }  // namespace

@@ -42,7 +42,7 @@ V run_row(Parameters parameters, const RowAccess& access, V share) {
       const Derivatives<V> result =
           formula.spread(cell, formula.gather(cell, peak, running), terms.slopes);
       grad[i] = double(result.grad);
-      hess[i] = double(result.hess);
+      hess[i] = double(shaped(result.hess, share, parameters.shaping));
     });
   }
   return terms.value;

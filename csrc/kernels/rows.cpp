@@ -89,7 +89,8 @@ template <template <class, bool> class Loss, class T, bool Indexed> struct RowLo
     const Panel<T> panel = given;
     const F formula(panel.parameters);
     for (std::size_t i = 0; i < panel.rows; i += V::size) {
-      const auto counts = V::load(state.share + i) > 0.0;
+      const V share = V::load(state.share + i);
+      const auto counts = share > 0.0;
       V slopes[kMostSlopes];
       unrolled<F::slope_count>([&](auto s)
                                    FL_INLINE_LAMBDA { slopes[s] = V::load(state.slopes[s] + i); });
@@ -98,7 +99,9 @@ template <template <class, bool> class Loss, class T, bool Indexed> struct RowLo
           V::prefetch_at(at(panel.grad, k, i), kRunsAhead * panel.grad.step * sizeof(T));
         const Derivatives<V> result = derivatives_at(formula, panel, k, i, cell, slopes);
         keep(counts, result.grad).store(at(panel.grad, k, i));
-        if (panel.hess.data) keep(counts, result.hess).store(at(panel.hess, k, i));
+        if (panel.hess.data)
+          keep(counts, shaped(result.hess, share, panel.parameters.shaping))
+              .store(at(panel.hess, k, i));
       });
     }
   }
@@ -172,7 +175,9 @@ template <template <class, bool> class Loss, class T, bool Indexed> struct RowLo
     for (std::size_t i = 0; i < panel.rows; ++i) {
       const auto store = [&](std::size_t k, const Derivatives<V>& result) FL_INLINE_LAMBDA {
         result.grad.store(at(panel.grad, i, k));
-        if (panel.hess.data) result.hess.store(at(panel.hess, i, k));
+        if (panel.hess.data)
+          shaped(result.hess, V(state.share[i]), panel.parameters.shaping)
+              .store(at(panel.hess, i, k));
       };
       if (state.weight[i] == 0) {
         for (std::size_t k = 0; k < last; k += V::size) store(k, {0.0, 0.0});

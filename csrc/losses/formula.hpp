@@ -7,12 +7,21 @@
 // the loss's domain and run again in a wider type. Labels are checked by the kernel.
 #pragma once
 
+#include <limits>
+
 #include "simd/inline.hpp"
 
 namespace fusedloss {
 
+// How a booster wants its curvature. A pointwise one is multiplied by `scale`, as its gradient is,
+// and then kept from `floor` to `cap`. That of a class is multiplied alone, and raised by `floor`.
+struct Shaping {
+  double scale = 1, floor = 0, cap = std::numeric_limits<double>::infinity();
+};
+
 struct Parameters {
   double first = 0, second = 0;
+  Shaping shaping = {};
 };
 
 template <class V> struct Terms {
@@ -34,6 +43,8 @@ struct Formula {
   static constexpr bool is_root_of_mean = false;
   // Each element has its own parameter, and the formula can be built from a V of them.
   static constexpr bool has_levels = false;
+  // Only the kernel with both derivatives is built.
+  static constexpr bool only_has_derivatives = false;
 
   // The derivatives of a total in which this element has the given share.
   template <class V> static FL_INLINE Terms<V> with_share(const Terms<V>& terms, const V& share) {

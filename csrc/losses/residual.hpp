@@ -82,8 +82,8 @@ template <class V> struct Quantile : ResidualLoss<Quantile<V>> {
 template <class V> struct SeveralQuantiles : Quantile<V> {
   static constexpr bool has_levels = true;
 
-  FL_INLINE explicit SeveralQuantiles(Parameters p) : SeveralQuantiles(V(p.first)) {}
-  FL_INLINE explicit SeveralQuantiles(const V& level) : Quantile<V>({}) {
+  FL_INLINE explicit SeveralQuantiles(Parameters p) : SeveralQuantiles(V(p.first), p) {}
+  FL_INLINE SeveralQuantiles(const V& level, Parameters) : Quantile<V>({}) {
     this->slope_below = keep(level < 0.0, V(-1.0)) - level;
     this->slope_above = keep(level > 0.0, V(1.0)) - level;
   }

@@ -68,6 +68,11 @@ template <class V> struct Derivatives {
   V grad, hess;
 };
 
+// Of a row with this share. By default it changes nothing.
+template <class V> FL_INLINE V shaped(const V& hess, const V& share, const Shaping& shaping) {
+  return fma(hess, shaping.scale, share * shaping.floor);
+}
+
 struct RowFormula {
   static constexpr bool has_peak = true, marks = false, stashes = false, needs_one_hot = false;
   static constexpr bool takes_probabilities = false;

@@ -14,6 +14,7 @@ struct MulticlassLoss {
   double parameter;
   std::vector<double> class_weights;  // empty if all are 1
   std::optional<double> ignored_label;
+  Shaping shaping;
 
   // Whether the arithmetic is float32.
   static bool is_single(const View& y, const View& z);

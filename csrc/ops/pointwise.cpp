@@ -57,7 +57,8 @@ PointwiseLoss::PointwiseLoss(std::string_view name, Parameters parameters, Inter
               parameters,
               targets,
               predictions,
-              std::max(size_of_exponent(parameters.first), size_of_exponent(parameters.second)),
+              std::max({size_of_exponent(parameters.first), size_of_exponent(parameters.second),
+                        size_of_exponent(parameters.shaping.scale)}),
               Levels(levels)},
       is_root_of_mean(formula.entry->is_root_of_mean) {
   for (const double level : levels)

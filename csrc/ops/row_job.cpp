@@ -49,7 +49,7 @@ RowJob::RowJob(const MulticlassLoss& given, const Arrays& arrays, const Traversa
       target(current_target()),
       rows(traversal),
       classes(arrays.z.values.shape[rows.rank()]),
-      parameters{loss.parameter, double(classes)},
+      parameters{loss.parameter, double(classes), loss.shaping},
       has_labels(arrays.y.values.rank == rows.rank()),
       labels({has_labels ? arrays.y.values : View(), {}}, rows, target),
       sample_weight(arrays.weight, rows, target),

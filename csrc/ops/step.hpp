@@ -75,7 +75,8 @@ class Step {
         tally.fault.found = true;
       } else if (tally.is_valid()) {
         const Unbounded scaled = weight * scaling_.weight_scale;
-        const Parameters parameters = block.level ? Parameters{block.level[i]} : formula.parameters;
+        Parameters parameters = formula.parameters;
+        if (block.level) parameters.first = block.level[i];
         auto terms = formula.entry->unbounded(parameters, y, z, scaled * scaling_.factor);
         terms.value = terms.value * scaled;
         total.add(terms.value);

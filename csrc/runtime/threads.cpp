@@ -44,6 +44,7 @@ const bool limit_is_explicit = environment_limit && std::atoi(environment_limit)
 std::atomic<int> requested{0}, openmp_limit_when_requested{0};
 std::atomic<int> cpu_quota{std::numeric_limits<int>::max()};
 std::atomic<bool> forbidden{false};
+thread_local int own_cap = 0;
 
 #if !defined(_WIN32)
 [[maybe_unused]] const int fork_handler = pthread_atfork(nullptr, nullptr, forbid_threads);
@@ -76,13 +77,16 @@ void request_threads(int count) {
   requested = count;
 }
 
+void cap_own_threads(int count) { own_cap = count; }
+
 void set_cpu_quota(int cpus) { cpu_quota = cpus; }
 
 void forbid_threads() { forbidden = true; }
 
 int threads_for(double work) {
   if (work < 2 * kWorkPerThread) return 1;
-  return int(std::min<double>(thread_limit(), work / kWorkPerThread));
+  const int useful = int(std::min<double>(thread_limit(), work / kWorkPerThread));
+  return own_cap > 0 ? std::min(useful, own_cap) : useful;
 }
 
 void run_ranges(std::int64_t count, int threads,

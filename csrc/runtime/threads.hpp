@@ -14,6 +14,9 @@ int thread_limit();
 // A limit for the whole process, in place of the default.
 void request_threads(int count);
 
+// A further limit for calls from this thread, or 0 for none.
+void cap_own_threads(int count);
+
 // Caps the default, as a container's CPU quota does.
 void set_cpu_quota(int cpus);
 

@@ -10,12 +10,13 @@ from typing import Any
 
 import numpy as np
 
+from fusedloss._definitions.links import has_columns
 from fusedloss._definitions.multiclass import Multiclass
 from fusedloss._inputs import Input
 from fusedloss.evaluation import Report, _text, evaluate
 from fusedloss.evaluation._files import Batch, Dialect, Reader, find_files, is_parquet
 from fusedloss.evaluation._groups import with_integer_labels
-from fusedloss.evaluation._request import checked_losses, takes_columns
+from fusedloss.evaluation._request import checked_losses
 
 _BAR_WIDTH = 30
 _PAGE = 1 << 16
@@ -100,7 +101,7 @@ def _report_of(batch: Batch, names: list[str], options: argparse.Namespace) -> R
     predictions: Any = {x.name: x for x in columns}
     if any(isinstance(loss, Multiclass) for loss in losses):
         predictions = Input("--pred", np.stack([x.values for x in columns]).T, None, place)
-    elif takes_columns(losses[0]):
+    elif has_columns(losses[0]):
         predictions = columns
     weight: Any = options.weight and column(options.weight)
     target: Any = column(options.target)

@@ -1,14 +1,15 @@
 """Runs a loss on the kernels."""
 
 import abc
-from typing import Any
+import math
+from typing import Any, NamedTuple
 
 from fusedloss import _runtime  # noqa: F401  (sets the extension up)
 
 # isort: split
 from fusedloss import _core, _faults, _row_faults
 from fusedloss._arguments import Arguments, multiclass_arguments, pointwise_arguments
-from fusedloss._definitions.base import Loss
+from fusedloss._definitions.base import LEAST_CURVATURE, Loss
 from fusedloss._definitions.multiclass import Multiclass
 from fusedloss._definitions.pointwise import Pointwise
 
@@ -16,11 +17,26 @@ from fusedloss._definitions.pointwise import Pointwise
 Formula = tuple[Any, ...]
 
 
+class Shaping(NamedTuple):
+    """See `Shaping` in csrc/losses/formula.hpp."""
+
+    scale: float = 1.0
+    floor: float = LEAST_CURVATURE
+    cap: float = math.inf
+
+
+EXACT = Shaping(floor=0.0)
+
+
 class Fused(Loss):
     _kernel: "_core.Kernel"
 
     @abc.abstractmethod
-    def _build_kernel(self) -> "_core.Kernel": ...
+    def _build_kernel(self, shaping: Shaping | None = None) -> "_core.Kernel":
+        """With a shaping, the kernel gives the curvature in place of the Hessian."""
+
+    def _curved(self, shaping: Shaping | None = None) -> Loss:
+        return self._twin(_kernel=self._build_kernel(shaping or Shaping()))  # type: ignore[no-any-return]
 
     @abc.abstractmethod
     def _arguments(self, order: int, *given: Any) -> Arguments: ...
@@ -80,12 +96,17 @@ class FusedPointwise(Fused, Pointwise):
         definition = next(c for c in type(self).__mro__ if c.__module__ == Pointwise.__module__)
         return definition.__name__, *self._parameters.values()
 
-    def _build_kernel(self) -> "_core.Kernel":
+    def _build_kernel(self, shaping: Shaping | None = None) -> "_core.Kernel":
         name, first, second, *_ = (*self._formula(), 0.0, 0.0)
         # See SeveralQuantiles in csrc/losses/residual.hpp.
         levels = [level if level <= 0.5 else level - 1 for level in self._levels]
         return _core.pointwise_kernel(
-            name, (first, second), self._targets[:2], self._predictions[:2], levels
+            f"Curved{name}" if shaping else name,
+            (first, second),
+            self._targets[:2],
+            self._predictions[:2],
+            levels,
+            shaping or EXACT,
         )
 
     def _arguments(self, order: int, *given: Any) -> Arguments:
@@ -102,9 +123,13 @@ class FusedMulticlass(Fused, Multiclass):
     @abc.abstractmethod
     def _formula(self) -> tuple[str, float]: ...
 
-    def _build_kernel(self) -> "_core.Kernel":
+    def _build_kernel(self, shaping: Shaping | None = None) -> "_core.Kernel":
         return _core.multiclass_kernel(
-            *self._formula(), self.class_weight or (), self.ignore_index, self._reports_sum_gap
+            *self._formula(),
+            self.class_weight or (),
+            self.ignore_index,
+            self._reports_sum_gap,
+            shaping or EXACT,
         )
 
     def _arguments(self, order: int, *given: Any) -> Arguments:

@@ -1,7 +1,8 @@
 """The losses, each its definition joined to a kernel. Pickles name this module."""
 
 from fusedloss._definitions import multiclass, pointwise
-from fusedloss._fused import Formula, FusedMulticlass, FusedPointwise
+from fusedloss._definitions.base import Loss
+from fusedloss._fused import Formula, FusedMulticlass, FusedPointwise, Shaping
 
 
 class SquaredError(pointwise.SquaredError, FusedPointwise):
@@ -130,3 +131,6 @@ class CategoricalCrossEntropy(multiclass.CategoricalCrossEntropy, FusedMulticlas
 class MulticlassHinge(multiclass.MulticlassHinge, FusedMulticlass):
     def _formula(self) -> tuple[str, float]:
         return "MulticlassHinge", 0.0
+
+    def _curved(self, shaping: Shaping | None = None) -> Loss:
+        return super()._curved(Shaping(floor=1.0))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import abc
+import functools
 from typing import Any, ClassVar, Literal, NoReturn, overload
 
 from numpy.typing import ArrayLike, NDArray
@@ -10,6 +11,8 @@ from numpy.typing import ArrayLike, NDArray
 Array = NDArray[Any]
 Reduction = Literal["mean", "sum", "none"]
 Total = Literal["mean", "sum"]
+# Keeps a curvature positive in float32 too.
+LEAST_CURVATURE = 2.0**-100
 
 
 class Parameterised:
@@ -63,6 +66,7 @@ class Loss(Parameterised, abc.ABC):
     """
 
     _takes: ClassVar[str] = "raw scores"
+    _why_no_curvature: ClassVar[str] = ""
     _reductions: ClassVar[tuple[str, ...]] = ("mean", "sum", "none")
 
     def __init__(self) -> None:
@@ -125,6 +129,53 @@ class Loss(Parameterised, abc.ABC):
     ) -> tuple[Any, Array, Array]:
         """The loss, its gradient and the exact diagonal of its Hessian."""
         return self._evaluate(2, y_true, y_pred, sample_weight, reduction, out)  # type: ignore[no-any-return]
+
+    def grad_and_curvature(
+        self,
+        y_true: ArrayLike,
+        y_pred: ArrayLike,
+        *,
+        sample_weight: ArrayLike | None = None,
+        out: tuple[Array, Array] | None = None,
+    ) -> tuple[Array, Array]:
+        """The gradient of the weighted sum, and a positive curvature for Newton boosting.
+
+        The curvature is not the Hessian, which may be 0 or negative. The manual lists each one.
+        """
+        return self._boosting._evaluate(2, y_true, y_pred, sample_weight, "sum", out)[1:]  # type: ignore[no-any-return]
+
+    @functools.cached_property
+    def _boosting(self) -> Loss:
+        if self._takes != "raw scores":
+            raise ValueError(f"{self!r} takes {self._takes}, but boosting adds up raw scores")
+        if self._why_no_curvature:
+            raise ValueError(f"{self!r} cannot be boosted: {self._why_no_curvature}")
+        return self._curved()
+
+    @abc.abstractmethod
+    def _curved(self) -> Loss:
+        """A twin whose Hessian is the curvature."""
+
+    def _twin(self, **attributes: Any) -> Any:
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self), **attributes)
+        return twin
+
+    def best_constant(
+        self,
+        y_true: ArrayLike,
+        *,
+        sample_weight: ArrayLike | None = None,
+        offset: ArrayLike | None = None,
+    ) -> Any:
+        """The c for which `offset + c` has the lowest cost: an array for several classes or levels.
+
+        Of a finite interval that ties it is the midpoint, and of a half-line the end. It is
+        infinite where the cost only approaches its lowest value.
+        """
+        from fusedloss._definitions.constants import best_constant  # which imports the losses
+
+        return best_constant(self, y_true, sample_weight, offset)
 
     def inverse_link(self, y_pred: ArrayLike) -> Array:
         """Raw scores as the means or probabilities that they stand for."""

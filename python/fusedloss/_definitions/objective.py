@@ -81,7 +81,7 @@ def checked_targets(loss: Loss, y: Any, sample_weight: Any, rows: int, outputs: 
         ):
             raise ValueError(f"{source.name} has shape {source.shape} but X has {rows} rows")
     # The loss itself knows best which targets and weights are valid.
-    scores = np.broadcast_to(0.0, (rows, outputs) if outputs > 1 else rows)
+    scores = np.broadcast_to(0.5, (rows, outputs) if outputs > 1 else rows)
     loss(y, scores, sample_weight=weight, reduction="sum")
 
     factors = [] if weight is None else [weight.floats()]

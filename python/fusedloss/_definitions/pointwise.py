@@ -29,6 +29,7 @@ class RootMeanSquaredError(Pointwise):
     """The root of the pooled mean squared error. A cost, so it has only the mean reduction."""
 
     _reductions = ("mean",)
+    _why_no_curvature = "it is no sum over rows, but SquaredError has the same optimum"
 
 
 class AbsoluteError(Pointwise):
@@ -107,6 +108,8 @@ class _Margin(Pointwise):
 
 class ZeroOne(_Margin):
     """1 where a raw score is on the wrong side, with 0 counted as negative. Derivatives are 0."""
+
+    _why_no_curvature = "its gradient is 0 everywhere"
 
 
 class Perceptron(_Margin):

@@ -7,6 +7,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from fusedloss import _faults, _row_faults, losses
+from fusedloss._definitions.links import has_columns
 from fusedloss._definitions.multiclass import Multiclass
 from fusedloss._definitions.pointwise import Pointwise
 from fusedloss._fused import Fused
@@ -21,10 +22,6 @@ Model = Input | list[Input]
 
 def levels_of(loss: Fused) -> tuple[float, ...]:
     return loss._levels if isinstance(loss, Pointwise) else ()
-
-
-def takes_columns(loss: Fused) -> bool:
-    return isinstance(loss, Multiclass) or bool(levels_of(loss))
 
 
 @functools.lru_cache(256)
@@ -43,9 +40,9 @@ def checked_losses(given: Any) -> list[tuple[Fused, list[Entry]]]:
     checked = [
         _entries_of(x if isinstance(x, str) else as_fused(x, "each of losses")) for x in listed
     ]
-    if len({takes_columns(loss) for loss, _ in checked}) > 1:
+    if len({has_columns(loss) for loss, _ in checked}) > 1:
         wide, plain = (
-            next(x for x, _ in checked if takes_columns(x) == kind) for kind in (True, False)
+            next(x for x, _ in checked if has_columns(x) == kind) for kind in (True, False)
         )
         raise ValueError(
             f"{wide!r} takes several columns from each model but {plain!r} takes one: "
@@ -80,7 +77,7 @@ class Request:
             None if sample_weight is None else _as_column(as_input("sample_weight", sample_weight))
         )
         self._has_classes = any(isinstance(loss, Multiclass) for loss, _ in self.losses)
-        self._takes_columns = takes_columns(self.losses[0][0])
+        self._takes_columns = has_columns(self.losses[0][0])
         self.models = self._models(y_pred)
         self._check_shapes()
         self.rows = self.y.shape[0]

@@ -7,9 +7,9 @@ import numpy as np
 
 from fusedloss import losses
 from fusedloss._definitions.base import Array
-from fusedloss._definitions.links import LOG_LINKS
+from fusedloss._definitions.links import LOG_LINKS, is_of_residuals
 from fusedloss.linear._problem import Evaluated, Problem, Solution
-from fusedloss.linear._rows import Rows, is_of_residuals
+from fusedloss.linear._rows import Rows
 from fusedloss.linear._systems import System, factored, minimise_with_l1
 
 # The most parameters whose Hessian is factored.

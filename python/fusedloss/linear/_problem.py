@@ -8,11 +8,11 @@ import numpy as np
 
 from fusedloss import losses
 from fusedloss._definitions.base import Array
-from fusedloss._definitions.links import LOG_LINKS
+from fusedloss._definitions.links import LOG_LINKS, is_of_residuals
 from fusedloss._definitions.objective import root_of
 from fusedloss._fused import Fused
 from fusedloss.linear._blocks import Blocks
-from fusedloss.linear._rows import Rows, ScoresOverflow, is_of_residuals
+from fusedloss.linear._rows import Rows, ScoresOverflow
 
 
 class Solution(NamedTuple):

@@ -9,16 +9,12 @@ from fusedloss import _core, losses
 from fusedloss._definitions import objective
 from fusedloss._definitions.base import Array
 from fusedloss._definitions.features import as_features
-from fusedloss._definitions.links import LOG_LINKS, softmax
+from fusedloss._definitions.links import is_of_residuals, softmax
 from fusedloss._definitions.pointwise import Pointwise
 from fusedloss._fused import Fused
 from fusedloss._inputs import Input
 from fusedloss.linear._blocks import Blocks
 from fusedloss.linear._matrix import Matrix, aligned
-
-
-def is_of_residuals(loss: Fused) -> bool:
-    return isinstance(loss, Pointwise) and not loss._has_labels and not isinstance(loss, LOG_LINKS)
 
 
 class Summary(NamedTuple):

@@ -4,7 +4,7 @@ from fusedloss import _core
 from fusedloss._definitions import domains
 from fusedloss._definitions.base import Array
 from fusedloss._definitions.domains import Domain
-from fusedloss._fused import Formula, FusedMulticlass, FusedPointwise
+from fusedloss._fused import EXACT, Formula, FusedMulticlass, FusedPointwise
 
 
 class Score(FusedPointwise):
@@ -44,7 +44,7 @@ class ProbabilityScore(FusedMulticlass):
 
 def moment(name: str, centre: tuple[float, float], values: Array, weight: Array | None) -> float:
     """A formula of `csrc/losses/moments.hpp`, on values and weights that are known to be valid."""
-    kernel = _core.pointwise_kernel(name, centre, domains.FINITE[:2], domains.FINITE[:2], ())
+    kernel = _core.pointwise_kernel(name, centre, domains.FINITE[:2], domains.FINITE[:2], (), EXACT)
     return float(kernel(0, values, values, weight, "mean", None, (None, None, None)))
 
 

@@ -9,11 +9,12 @@ import numpy as np
 
 from fusedloss import _faults, _row_faults
 from fusedloss._arguments import Arguments, multiclass_arguments, pointwise_arguments
-from fusedloss._definitions.base import Array
+from fusedloss._definitions.base import LEAST_CURVATURE, Array, Loss
 from fusedloss._definitions.multiclass import Multiclass
 from fusedloss._definitions.pointwise import Pointwise
 from fusedloss._inputs import BFLOAT16, Input
 from fusedloss._range import in_enough_range
+from fusedloss.reference._curvature import curvature
 
 # A formula yields the value, the gradient and the Hessian, so only those asked for are computed.
 Terms = Iterator[Any]
@@ -87,6 +88,13 @@ class PointwiseReference(Pointwise):
     @abc.abstractmethod
     def _terms(self, y: Array, z: Array) -> Terms: ...
 
+    def _curved(self) -> Loss:
+        def terms(y: Array, z: Array) -> Terms:
+            value, grad, hess = self._terms(y, z)
+            yield from (value, grad, np.maximum(curvature(self, y, z, grad, hess), LEAST_CURVATURE))
+
+        return self._twin(_terms=terms)  # type: ignore[no-any-return]
+
     def _reduce(self, terms: list[Array], weight: Array | None, reduction: str) -> list[Any]:
         return reduce(terms, weight, reduction)
 
@@ -126,6 +134,13 @@ class MulticlassReference(Multiclass):
     @abc.abstractmethod
     def _terms(self, t: Array, z: Array) -> Terms:
         """For rows of target distributions `t` and of scores `z`."""
+
+    def _curved(self) -> Loss:
+        def terms(t: Array, z: Array) -> Terms:
+            value, grad, hess = self._terms(t, z)
+            yield from (value, grad, hess + (1 if self._needs_one_hot else LEAST_CURVATURE))
+
+        return self._twin(_terms=terms)  # type: ignore[no-any-return]
 
     def _evaluate(
         self,

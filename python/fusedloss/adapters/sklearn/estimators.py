@@ -16,7 +16,7 @@ from fusedloss import losses
 from fusedloss._arguments import check_weight
 from fusedloss._definitions import domains
 from fusedloss._definitions.base import Array, Loss
-from fusedloss._definitions.links import has_link, softmax
+from fusedloss._definitions.links import has_link, softmax, takes_labels
 from fusedloss._definitions.pointwise import Pointwise
 from fusedloss._faults import Search
 from fusedloss._names import as_fused
@@ -24,10 +24,6 @@ from fusedloss.linear import ConvergenceWarning, Fit, LinearObjective
 from fusedloss.penalties import Penalty
 
 _FEATURES: dict[str, Any] = {"accept_sparse": ["csr", "csc"], "dtype": [np.float64, np.float32]}
-
-
-def _takes_labels(loss: Loss) -> bool:
-    return not isinstance(loss, Pointwise) or loss._has_labels
 
 
 def _checked_weight(sample_weight: Any, rows: int) -> Array | None:
@@ -116,7 +112,7 @@ class _CrossValidated(_Linear):
 class _Regressor(RegressorMixin, _Linear):  # type: ignore[misc]
     def _fit_targets(self, X: Any, y: Any, sample_weight: Any, groups: Any = None) -> Any:
         loss = as_fused(self.loss)
-        if _takes_labels(loss):
+        if takes_labels(loss):
             raise ValueError(f"{loss!r} is a loss of class labels: use LinearClassifier")
         X, y = validate_data(self, X, y, y_numeric=True, ensure_all_finite=False, **_FEATURES)
         self.loss_ = loss
@@ -138,7 +134,7 @@ def _has_probabilities(estimator: Any) -> bool:
 class _Classifier(ClassifierMixin, _Linear):  # type: ignore[misc]
     def _fit_labels(self, X: Any, y: Any, sample_weight: Any, groups: Any = None) -> Any:
         loss = None if self.loss is None else as_fused(self.loss)
-        if loss is not None and not _takes_labels(loss):
+        if loss is not None and not takes_labels(loss):
             raise ValueError(f"{loss!r} is not a loss of class labels: use LinearRegressor")
         X, y = validate_data(self, X, y, ensure_all_finite=False, **_FEATURES)
         check_classification_targets(y)

@@ -1,0 +1,215 @@
+"""The best constant prediction. It asks only the loss itself, so it serves the reference too."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from fusedloss._arguments import check_weight
+from fusedloss._definitions import domains, multiclass, pointwise
+from fusedloss._definitions.base import Array, Loss
+from fusedloss._definitions.links import LOG_LINKS
+from fusedloss._definitions.objective import checked_targets, count_outputs, mean_of_nothing
+from fusedloss._faults import Search
+from fusedloss._inputs import Input, as_input
+
+_OF_THE_MEAN = (pointwise.SquaredError, pointwise.RootMeanSquaredError, pointwise.TweedieDeviance)
+
+
+def best_constant(loss: Loss, y_true: object, sample_weight: object, offset: object) -> Any:
+    y, shift = as_input("y_true", y_true), None if offset is None else as_input("offset", offset)
+    if isinstance(loss, pointwise.ZeroOne):
+        raise ValueError("ZeroOne has no best constant: every score of the right sign ties")
+    takes_offsets = loss._takes == "raw scores" and not isinstance(loss, multiclass.MulticlassHinge)
+    if (
+        shift is not None
+        and not takes_offsets
+        and not isinstance(loss, pointwise.AbsolutePercentageError)
+    ):
+        raise ValueError(f"{loss!r} has a best constant only without an offset")
+    if isinstance(loss, multiclass.Multiclass):
+        return _of_classes(loss, y, sample_weight, shift)
+    assert isinstance(loss, pointwise.Pointwise)
+    if levels := loss._levels:
+        of_level: Any = type(loss)
+        has_columns = shift is not None and shift.shape == (*y.shape, len(levels))
+        shifts = [
+            shift.part(np.s_[..., k]) if shift and has_columns else shift
+            for k in range(len(levels))
+        ]
+        return np.array(
+            [
+                best_constant(of_level(level), y, sample_weight, own)
+                for level, own in zip(levels, shifts, strict=True)
+            ]
+        )
+    return float(_of_elements(loss, *_counted(loss, y, sample_weight, shift)))
+
+
+def _counted(
+    loss: Loss, y: Any, sample_weight: Any, shift: Input | None
+) -> tuple[Array, Array | None, Array | float]:
+    """Checked and flat, without the elements of weight 0."""
+    loss(y, np.broadcast_to(0.5, y.shape), sample_weight=sample_weight)
+    given, values = check_weight(sample_weight, y.shape), y.floats().ravel()
+    weight = None if given is None else given.spread(y.shape).floats().ravel()
+    counts: Any = np.s_[:]
+    if weight is not None or y.mask is not None:
+        counts = (values == values) & (True if weight is None else weight > 0)
+        weight = None if weight is None else weight[counts] / weight.max()
+    if shift is None:
+        return values[counts], weight, 0.0
+    if shift.shape != () and (shift.shape[:1] != y.shape[:1] or shift.values.size != values.size):
+        raise ValueError(f"offset has shape {shift.shape} but y_true has shape {y.shape}")
+    offsets = np.broadcast_to(shift.floats().ravel(), values.shape)[counts]
+    if not np.isfinite(offsets).all():
+        Search().check(shift, domains.FINITE)
+    return values[counts], weight, offsets
+
+
+def _of_elements(loss: pointwise.Pointwise, y: Array, weight: Array | None, offset: Any) -> Any:
+    def mean(values: Array) -> float:
+        return float(np.average(values, weights=weight))
+
+    def less_offset(values: Array) -> Array:
+        return values - offset if np.ndim(offset) else values
+
+    if isinstance(loss, _OF_THE_MEAN):
+        return mean(less_offset(y))
+    if isinstance(loss, pointwise.SquaredLogError):
+        return math.expm1(mean(np.log1p(y)))
+    if isinstance(loss, pointwise.BinaryCrossEntropy):
+        return np.clip(mean(np.maximum(y, 0)), loss.eps, 1 - loss.eps)
+    if isinstance(loss, pointwise.AbsoluteError | pointwise.Quantile):
+        return _quantile(less_offset(y), weight, loss._parameters.get("quantile", 0.5))
+    if isinstance(loss, pointwise.AbsolutePercentageError):
+        return _quantile(
+            less_offset(y), (1 if weight is None else weight) / np.maximum(np.abs(y), 2.0**-52), 0.5
+        )
+    if isinstance(loss, pointwise.EpsilonInsensitive):
+        kinks = np.add.outer([-loss.epsilon, loss.epsilon], less_offset(y)).ravel()
+        return _quantile(kinks, None if weight is None else np.tile(weight, 2), 0.5)
+    if isinstance(loss, pointwise.Hinge | pointwise.Perceptron):
+        # The slope starts at minus the positives' weight, and each kink adds its own.
+        kinks = np.where(y > 0, 1.0, -1.0) * isinstance(loss, pointwise.Hinge) - offset
+        return _quantile(kinks, weight, mean(y > 0))
+
+    if isinstance(loss, LOG_LINKS):
+        if mean(y) <= 0 and (y.max() <= 0 or not np.ndim(offset)):
+            return -math.inf
+        start, reach = math.log(mean(np.maximum(y, 0))), 1.0
+    elif isinstance(loss, pointwise.Logistic | pointwise.Exponential | pointwise.Focal):
+        positive, negative = mean(np.maximum(y, 0)), mean(1 - np.maximum(y, 0))
+        alpha = loss._parameters.get("alpha")
+        if positive == 0 or negative == 0 or alpha in (0, 1):
+            return -math.inf if positive == 0 or alpha == 0 else math.inf
+        start, reach = math.log(positive / negative), 1.0
+    else:
+        start, reach = mean(y), 1.0 if loss._has_labels else float(np.ptp(less_offset(y)))
+    if isinstance(loss, (pointwise.Logistic, *LOG_LINKS)) and not np.ndim(offset):
+        return start
+
+    def slope(constant: float) -> tuple[float, float]:
+        """And the Hessian. A slope within rounding of 0 is 0."""
+        scores = np.broadcast_to(offset + constant, y.shape)
+        _, grad, hess = loss.value_grad_hess(y, scores, sample_weight=weight)
+        total = float(grad.sum())
+        return total if not abs(total) < 2e-15 * np.abs(grad, out=grad).sum() else 0.0, float(
+            hess.sum()
+        )
+
+    return _zero_of(slope, start - float(np.mean(offset)), reach or abs(start) or 1.0)
+
+
+def _quantile(values: Array, weight: Array | None, level: float) -> float:
+    """The midpoint, where the weight below a gap is exactly the level's share."""
+    if weight is None:
+        place = level * len(values)
+        low, high = (
+            min(max(int(place * (1 + side * 1e-15) - (side < 0) * 1e-300), 0), len(values) - 1)
+            for side in (-1, 1)
+        )
+        parted = np.partition(values, high)
+        ends = parted[high] if low == high else parted[:high].max(), parted[high]
+    else:
+        order = values.argsort()
+        below = np.cumsum(weight[order], dtype=np.longdouble)
+        places = np.searchsorted(below, level * below[-1] * (1 + np.array([-1e-15, 1e-15])))
+        ends = tuple(values[order[places.clip(max=len(values) - 1)]])
+    return float(ends[0] if ends[0] == ends[1] else ends[0] / 2 + ends[1] / 2)
+
+
+def _zero_of(slope: Callable[[float], tuple[float, float]], point: float, reach: float) -> float:
+    """Of a rising function: Newton's steps, kept inside a bracket that they narrow."""
+    low, high, last_step = -math.inf, math.inf, math.inf
+    while (terms := slope(point))[0] != 0:
+        value, rise = terms
+        low, high = (point, high) if value < 0 else (low, point)
+        step = -value / rise if rise > 0 else math.inf
+        if point + step == point:
+            break
+        if not (low < point + step < high and abs(step) <= min(last_step / 2, reach)):
+            is_bracketed = math.isfinite(high - low)
+            step = low / 2 + high / 2 - point if is_bracketed else math.copysign(reach, -value)
+            reach *= 1 if is_bracketed else 2
+        if not low < point + step < high:
+            break
+        point, last_step = point + step, abs(step)
+
+    def edge(outward: float) -> float:
+        """Of the interval around the point where the function is 0. Infinite if it has none."""
+        inside, distance = point, 1e-7 * reach
+        while slope(point + outward * distance)[0] == 0:
+            if distance > 1e12 * reach:
+                return outward * math.inf
+            inside, distance = point + outward * distance, 30 * distance
+        outside = point + outward * distance
+        while inside != point and abs(outside - inside) > 1e-15 * max(abs(inside), reach):
+            middle = inside / 2 + outside / 2
+            inside, outside = (middle, outside) if slope(middle)[0] == 0 else (inside, middle)
+        return inside
+
+    ends = [end for end in (edge(-1), edge(1)) if math.isfinite(end)] or [point]
+    return ends[0] / 2 + ends[-1] / 2
+
+
+def _of_classes(loss: multiclass.Multiclass, y: Any, sample_weight: Any, shift: Any) -> Array:
+    if shift is not None and (len(shift.shape) != 2 or shift.shape[:1] != y.shape[:1]):
+        raise ValueError(
+            f"offset must have a row of scores for each target, but has shape {shift.shape}"
+        )
+    classes = count_outputs(loss, y, sample_weight, None if shift is None else shift.shape[1])
+    labels, weight = checked_targets(loss, y, sample_weight, y.shape[0] if y.shape else 1, classes)
+    counts = np.s_[:] if weight is None else weight > 0
+    targets, weight = (
+        Input("y_true", labels).floats()[counts],
+        None if weight is None else weight[counts],
+    )
+    if len(targets) == 0:
+        raise mean_of_nothing()
+    shares: Any = (
+        np.average(targets, 0, weight)
+        if targets.ndim > 1
+        else np.bincount(targets.astype(int), weight, classes)
+    )
+    shares = shares / shares.sum()
+    if isinstance(loss, multiclass.MulticlassHinge):
+        # A margin for one class costs twice the others' share, against 1 for none.
+        return np.asarray((np.sign(shares - 0.5) + 1) / 2 * (np.arange(classes) == shares.argmax()))
+    if not isinstance(loss, multiclass.SoftmaxCrossEntropy):
+        return np.asarray(shares)
+    shares = (1 - loss.label_smoothing) * shares + loss.label_smoothing / classes
+    with np.errstate(divide="ignore"):
+        scores: Array = np.log(shares)
+    occurs = shares > 0
+    for _ in range(0 if shift is None else 10_000):
+        # Iterative scaling: the summed gradient is the predicted shares less the true ones.
+        excess = loss.value_and_grad(y, shift.floats() + scores, sample_weight=sample_weight)[
+            1
+        ].sum(axis=0)
+        step = np.log1p(np.maximum(excess[occurs] / shares[occurs], -1 + 1e-12))
+        scores[occurs] -= step
+        if np.abs(step).max() < 1e-12:
+            break
+    return scores - scores[occurs].mean()  # type: ignore[no-any-return]

@@ -1,0 +1,54 @@
+"""What the adapters for automatic differentiation share."""
+
+from typing import Any
+
+import numpy as np
+
+from fusedloss._definitions.base import Array
+from fusedloss._definitions.multiclass import Multiclass
+from fusedloss._fused import Fused
+from fusedloss._inputs import as_input
+
+
+def check_order(loss: Fused, order: int) -> None:
+    """The kernels give the Hessian's diagonal, which for a sum over elements is all of it."""
+    is_diagonal = not isinstance(loss, Multiclass) and "sum" in loss._reductions
+    if order > (2 if is_diagonal else 1):
+        limit = (
+            "two derivatives"
+            if is_diagonal
+            else "one derivative, since its Hessian is not diagonal"
+        )
+        raise NotImplementedError(f"the wrapper of {loss!r} has only {limit}")
+
+
+def constant_arguments(loss: Fused) -> NotImplementedError:
+    return NotImplementedError(
+        f"{loss!r} has derivatives only with respect to y_pred, not y_true or sample_weight"
+    )
+
+
+def derivative(loss: Fused, reduction: str, order: int, z: Any, y: Any, weight: Any) -> Any:
+    """The value or one derivative. NaN scores give NaN wherever they count, and do not raise."""
+    try:
+        result = loss._evaluate(order, y, z, weight, reduction, None)
+        return result[order] if order else result
+    except ValueError:
+        scores: Array = as_input("y_pred", z).floats()
+        is_nan: Any = np.isnan(scores)
+        if not is_nan.any():
+            raise
+    # Every loss takes a score of one half.
+    scores = np.where(is_nan, 0.5, scores)
+    result = derivative(loss, reduction, order, scores, y, weight)
+    if isinstance(loss, Multiclass):
+        is_nan = is_nan.any(axis=-1)
+    if weight is not None:
+        call = loss._arguments(0, y, scores, weight, reduction, None)
+        is_nan &= call.weight is None or call.weight.spread(call.loss_shape).floats() > 0
+    if (ignored := getattr(loss, "ignore_index", None)) is not None and np.size(y) == is_nan.size:
+        is_nan &= as_input("y_true", y).floats().reshape(is_nan.shape) != ignored
+    if np.ndim(result) == 0 or "sum" not in loss._reductions:
+        return result * np.nan
+    result[is_nan] = np.nan
+    return result

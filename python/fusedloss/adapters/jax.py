@@ -1,0 +1,85 @@
+"""Any loss in JAX, on the CPU."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from fusedloss import _extras
+from fusedloss._arguments import check_reduction
+from fusedloss._definitions.base import Array, Loss
+from fusedloss._fused import Fused
+from fusedloss._names import as_fused
+from fusedloss.adapters import _autodiff
+
+jax = _extras.require("jax", "jax")
+
+__all__ = ["wrap"]
+
+
+@functools.lru_cache(256)
+def _derivative(loss: Fused, reduction: str, order: int) -> Any:
+    """The tangent of each order is the next order, so none is ever taken for a constant."""
+    _autodiff.check_order(loss, order)
+
+    def on_host(*arguments: Any) -> Array:
+        z, y, weight = (None if x is None else np.asarray(x) for x in arguments)
+        return np.asarray(
+            _autodiff.derivative(loss, reduction, order, z, y, weight), arguments[0].dtype
+        )
+
+    def function(z: Any, y: Any, weight: Any) -> Any:
+        # Shapes are checked while tracing, where errors come out plainly.
+        stand_ins = [None if x is None else np.broadcast_to(0.0, x.shape) for x in (y, z, weight)]
+        losses = loss._arguments(0, *stand_ins, reduction, None).loss_shape
+        shape = z.shape if order else losses if reduction == "none" else ()
+        return jax.pure_callback(
+            on_host, jax.ShapeDtypeStruct(shape, z.dtype), z, y, weight, vmap_method="sequential"
+        )
+
+    differentiable = jax.custom_jvp(function)
+
+    def with_tangent(primals: Any, tangents: Any) -> Any:
+        change, *others = tangents
+        if not all(x is None or isinstance(x, jax.custom_derivatives.SymbolicZero) for x in others):
+            raise _autodiff.constant_arguments(loss)
+        result = differentiable(*primals)
+        terms = _derivative(loss, reduction, order + 1)(*primals) * change
+        return result, terms.sum(axis=tuple(range(result.ndim, terms.ndim)))
+
+    differentiable.defjvp(with_tangent, symbolic_zeros=True)
+    return jax.jit(differentiable)
+
+
+def _on_cpu(name: str, given: Any) -> Any:
+    array = jax.numpy.asarray(given)
+    # A tracer has no device yet, and will get the default one.
+    is_traced = isinstance(array, jax.core.Tracer)
+    device = (
+        jax.config.jax_default_device or jax.devices()[0]
+        if is_traced
+        else next(iter(array.devices()))
+    )
+    if (platform := getattr(device, "platform", device)) != "cpu":
+        raise TypeError(
+            f"{name} must be on the CPU, not on a {platform}: fusedloss has no kernels for it"
+        )
+    return array
+
+
+def wrap(loss: Loss | str, reduction: str = "mean") -> Callable[..., Any]:
+    """A differentiable `f(y_pred, y_true, sample_weight=None)`, whose result has y_pred's type."""
+    fused = as_fused(loss)
+    check_reduction(fused, reduction)
+
+    def wrapped(y_pred: Any, y_true: Any, sample_weight: Any = None) -> Any:
+        z, y = _on_cpu("y_pred", y_pred), _on_cpu("y_true", y_true)
+        weight = None if sample_weight is None else _on_cpu("sample_weight", sample_weight)
+        if not jax.numpy.issubdtype(z.dtype, jax.numpy.floating):
+            raise TypeError(
+                f"y_pred must hold floats, not {z.dtype}; the order is (y_pred, y_true)"
+            )
+        return _derivative(fused, reduction, 0)(z, y, weight)
+
+    return wrapped

@@ -1,0 +1,149 @@
+"""Any loss in PyTorch, on CPU tensors. Pickles name this module."""
+
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from fusedloss import _extras
+from fusedloss._arguments import check_reduction
+from fusedloss._definitions.base import Loss
+from fusedloss._definitions.multiclass import Multiclass
+from fusedloss._fused import Fused
+from fusedloss._inputs import as_input
+from fusedloss._names import as_fused
+from fusedloss.adapters import _autodiff
+
+if TYPE_CHECKING:
+    import torch
+else:
+    torch = _extras.require("torch", "torch")
+
+__all__ = ["wrap"]
+
+# A compiled graph can hold only the name of its loss.
+_LOSSES: dict[str, Fused] = {}
+
+
+def _compute(
+    name: str,
+    reduction: str,
+    order: int,
+    z: torch.Tensor,
+    y: torch.Tensor,
+    weight: torch.Tensor | None,
+) -> torch.Tensor:
+    def array(argument: str, tensor: torch.Tensor) -> Any:
+        return (
+            as_input(argument, tensor)
+            if tensor.dtype == torch.bfloat16
+            else tensor.numpy(force=True)
+        )
+
+    weights = None if weight is None else array("sample_weight", weight)
+    result = _autodiff.derivative(
+        _LOSSES[name], reduction, order, array("y_pred", z), array("y_true", y), weights
+    )
+    return torch.from_numpy(np.asarray(result)).to(z.dtype)
+
+
+@torch.library.custom_op("fusedloss::derivative", mutates_args=(), device_types="cpu")
+def _operator(
+    name: str,
+    reduction: str,
+    order: int,
+    z: torch.Tensor,
+    y: torch.Tensor,
+    weight: torch.Tensor | None,
+) -> torch.Tensor:
+    return _compute(name, reduction, order, z, y, weight).contiguous()
+
+
+@_operator.register_fake
+def _shape(name: str, reduction: str, order: int, z: torch.Tensor, *_: Any) -> torch.Tensor:
+    losses = z.shape[:-1] if isinstance(_LOSSES[name], Multiclass) else z.shape
+    return z.new_empty(z.shape if order else losses if reduction == "none" else ())
+
+
+def _is_one(scale: torch.Tensor) -> bool:
+    """Then a pass over the gradient can be spared. A traced or batched tensor has no value."""
+    if torch.compiler.is_compiling() or torch.is_grad_enabled() or scale.ndim:
+        return False
+    try:
+        return bool(scale.item() == 1)
+    except RuntimeError:
+        return False
+
+
+class _Derivative(torch.autograd.Function):
+    """The backward pass of each order is the next order, so none is ever taken for a constant."""
+
+    @staticmethod
+    def forward(name: str, reduction: str, order: int, z: Any, y: Any, weight: Any) -> Any:
+        compute = _operator if torch.compiler.is_compiling() else _compute
+        return compute(name, reduction, order, z, y, weight)
+
+    @staticmethod
+    def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
+        ctx.name, ctx.reduction, ctx.order = inputs[:3]
+        ctx.save_for_backward(*inputs[3:])
+
+    @staticmethod
+    def backward(ctx: Any, scale: Any) -> Any:
+        loss = _LOSSES[ctx.name]
+        if ctx.needs_input_grad[4] or ctx.needs_input_grad[5]:
+            raise _autodiff.constant_arguments(loss)
+        _autodiff.check_order(loss, ctx.order + 1)
+        slope = _apply(ctx.name, ctx.reduction, ctx.order + 1, *ctx.saved_tensors)
+        if not _is_one(scale):
+            slope = slope * (scale[..., None] if 0 < scale.ndim < slope.ndim else scale)
+        return None, None, None, slope, None, None
+
+    @staticmethod
+    def vmap(info: Any, in_dims: Any, *arguments: Any) -> Any:
+        def part(k: int) -> list[Any]:
+            return [
+                x if axis is None else x.select(axis, k)
+                for x, axis in zip(arguments, in_dims, strict=True)
+            ]
+
+        return torch.stack([_apply(*part(k)) for k in range(info.batch_size)]), 0
+
+
+_apply: Any = _Derivative.apply
+
+
+class Wrapped:
+    def __init__(self, loss: Loss | str, reduction: str) -> None:
+        self.loss, self.reduction = as_fused(loss), reduction
+        check_reduction(self.loss, reduction)
+        self._name = repr(self.loss)
+        _LOSSES[self._name] = self.loss
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Wrapped, (self.loss, self.reduction)
+
+    def __repr__(self) -> str:
+        return f"wrap({self.loss!r}, reduction={self.reduction!r})"
+
+    def __call__(self, y_pred: Any, y_true: Any, sample_weight: Any = None) -> torch.Tensor:
+        z, y = _on_cpu("y_pred", y_pred), _on_cpu("y_true", y_true)
+        weight = None if sample_weight is None else _on_cpu("sample_weight", sample_weight)
+        if not z.is_floating_point():
+            raise TypeError(
+                f"y_pred must hold floats, not {z.dtype}; the order is (y_pred, y_true)"
+            )
+        return _apply(self._name, self.reduction, 0, z, y, weight)  # type: ignore[no-any-return]
+
+
+def _on_cpu(name: str, given: Any) -> torch.Tensor:
+    tensor = given if isinstance(given, torch.Tensor) else torch.as_tensor(np.array(given))
+    if not tensor.is_cpu:
+        raise TypeError(
+            f"{name} must be on the CPU, not on {tensor.device}: fusedloss has no GPU kernels"
+        )
+    return tensor
+
+
+def wrap(loss: Loss | str, reduction: str = "mean") -> Wrapped:
+    """A differentiable `f(y_pred, y_true, sample_weight=None)`, whose result has y_pred's type."""
+    return Wrapped(loss, reduction)
