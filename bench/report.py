@@ -20,6 +20,7 @@ TITLES = {
     "evaluation": "Evaluation",
     "linear": "Linear value and gradient",
     "fits": "Linear fits",
+    "adapters": "Adapters",
 }
 
 
@@ -90,7 +91,7 @@ def misses(cells):
         if PRODUCT in cell["seconds"] and ratio(cell, PRODUCT) < 1 / 1.15:
             rows.append([name, PRODUCT, f"{ratio(cell, PRODUCT):.2f}x", "0.87x"])
         if ratio(cell) < target(cell) and not is_at_limit(cell):
-            rows.append([name, best_peer(cell), f"{ratio(cell):.2f}x", f"{target(cell)}x"])
+            rows.append([name, best_peer(cell), f"{ratio(cell):.2f}x", f"{target(cell):.3g}x"])
         if "Numba" in cell["seconds"] and ratio(cell, "Numba") < 0.9:
             rows.append([name, "Numba", f"{ratio(cell, 'Numba'):.2f}x", "1x"])
     return table(["Cell", "Peer", "Speed-up", "Target"], rows) if rows else "None."

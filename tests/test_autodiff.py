@@ -89,6 +89,18 @@ def test_torch_transforms(loss):
     assert pickle.loads(pickle.dumps(f))(z, y) == value
 
 
+def test_torch_keeps_its_own_rules():
+    z, f = torch.tensor([1.0, 3.0], requires_grad=True), torch_adapter.wrap("mse")
+    value = f(z, [0, 0])
+    for _ in range(3):
+        value.backward(retain_graph=True)
+    assert z.grad.tolist() == [3, 9]
+    value = f(scores := 2 * z, [0, 0])
+    scores += 1
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        value.backward()
+
+
 def test_jax_transforms():
     z, y = map(np.float32, arrays(loss := fl.LogCosh()))
     f, (value, grad, hess) = jax_adapter.wrap(loss), loss.value_grad_hess(y, z)

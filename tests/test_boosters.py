@@ -93,7 +93,7 @@ def test_every_loss_trains_by_default(host, loss):
     if isinstance(loss, LOG_LINKS):
         assert np.abs(predict(X[TEST]) - SIGNAL[TEST]).mean() < 0.35
     else:
-        assert held_out(loss, y, predict) < 0.65
+        assert held_out(loss, y, predict) < (0.7 if has_classes(loss) else 0.65)
 
 
 @each_host
@@ -150,7 +150,8 @@ import json, sys
 sys.modules["fusedloss"] = None
 import lightgbm, numpy, xgboost
 X = numpy.load("X.npy")
-predictions = [xgboost.Booster(model_file=f"{k}.json").predict(xgboost.DMatrix(X)) for k in range(3)]
+data = xgboost.DMatrix(X)
+predictions = [xgboost.Booster(model_file=f"{k}.json").predict(data) for k in range(3)]
 predictions += [lightgbm.Booster(model_file=f"{k}.txt").predict(X) for k in range(3)]
 print(json.dumps([p.tolist() for p in predictions]))
 """

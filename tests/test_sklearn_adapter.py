@@ -13,6 +13,7 @@ from sklearn import ensemble, linear_model, metrics, svm
 from sklearn._loss import loss as private
 from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV, cross_val_score
+from threadpoolctl import threadpool_limits
 
 import fusedloss as fl
 from boosters import signal
@@ -99,7 +100,7 @@ def test_a_scorer_converts_or_refuses():
 )
 def test_accelerated_fits_are_the_same_and_keep_nothing_of_ours(estimator, y):
     before = dict(vars(private.BaseLoss))
-    with accelerate() as usage:
+    with threadpool_limits(2), accelerate() as usage:
         with accelerate():
             pass
         fast = clone(estimator).fit(X, y, sample_weight=WEIGHT)
@@ -133,10 +134,8 @@ def test_another_private_api_is_refused(monkeypatch):
         as_loss("huber")
 
 
-EXCLUDED = {}
-
-
 def test_the_loss_tests_of_scikit_learn_pass_on_our_kernels(tmp_path):
+    """None is excluded. Those that it skips are of array libraries other than NumPy."""
     command = [
         sys.executable,
         "-m",
@@ -149,8 +148,10 @@ def test_the_loss_tests_of_scikit_learn_pass_on_our_kernels(tmp_path):
         "--pyargs",
         "sklearn._loss.tests.test_loss",
     ]
-    command += ["-k", " and ".join(f"not {name}" for name in EXCLUDED)]
-    environment = os.environ | {"PYTHONPATH": str(Path(__file__).parent)}
+    environment = os.environ | {
+        "PYTHONPATH": str(Path(__file__).parent),
+        "SKLEARN_RUN_FLOAT32_TESTS": "1",
+    }
     run = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
     assert run.returncode == 0, run.stdout[-3000:]
     calls, passed_on = map(int, re.search(r"kernels: (\d+), passed on: (\d+)", run.stdout).groups())

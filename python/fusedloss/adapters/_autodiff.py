@@ -28,11 +28,11 @@ def constant_arguments(loss: Fused) -> NotImplementedError:
     )
 
 
-def derivative(loss: Fused, reduction: str, order: int, z: Any, y: Any, weight: Any) -> Any:
-    """The value or one derivative. NaN scores give NaN wherever they count, and do not raise."""
+def derivatives(loss: Fused, reduction: str, order: int, z: Any, y: Any, weight: Any) -> list[Any]:
+    """The value and `order` derivatives. NaN scores give NaN where they count, and do not raise."""
     try:
-        result = loss._evaluate(order, y, z, weight, reduction, None)
-        return result[order] if order else result
+        results = loss._evaluate(order, y, z, weight, reduction, None)
+        return list(results) if order else [results]
     except ValueError:
         scores: Array = as_input("y_pred", z).floats()
         is_nan: Any = np.isnan(scores)
@@ -40,15 +40,17 @@ def derivative(loss: Fused, reduction: str, order: int, z: Any, y: Any, weight: 
             raise
     # Every loss takes a score of one half.
     scores = np.where(is_nan, 0.5, scores)
-    result = derivative(loss, reduction, order, scores, y, weight)
+    results = derivatives(loss, reduction, order, scores, y, weight)
     if isinstance(loss, Multiclass):
         is_nan = is_nan.any(axis=-1)
-    if weight is not None:
-        call = loss._arguments(0, y, scores, weight, reduction, None)
-        is_nan &= call.weight is None or call.weight.spread(call.loss_shape).floats() > 0
-    if (ignored := getattr(loss, "ignore_index", None)) is not None and np.size(y) == is_nan.size:
-        is_nan &= as_input("y_true", y).floats().reshape(is_nan.shape) != ignored
-    if np.ndim(result) == 0 or "sum" not in loss._reductions:
-        return result * np.nan
-    result[is_nan] = np.nan
-    return result
+    call = loss._arguments(0, y, scores, weight, reduction, None)
+    if call.weight is not None:
+        is_nan &= call.weight.spread(call.loss_shape).floats() > 0
+    if isinstance(loss, Multiclass) and not call.has_distributions:
+        is_nan &= call.targets().floats() != loss.ignore_index
+    for k, result in enumerate(results):
+        if np.ndim(result) == 0 or "sum" not in loss._reductions:
+            results[k] = result * np.nan
+        else:
+            result[is_nan] = np.nan
+    return results

@@ -1,5 +1,6 @@
 """What the boosters' adapters share: derivatives on a scale that hosts expect, and the start."""
 
+import functools
 import math
 from typing import Any
 
@@ -88,6 +89,9 @@ def _shaping(loss: Fused, y: Array, scores: Array, weight: Array | None) -> Shap
     """Hosts regularise as if curvature were about 1, as that of their own squared error is."""
     if isinstance(loss, _QUADRATIC):
         return Shaping(0.5)
+    if isinstance(loss, losses.Exponential):
+        # Its step never shrinks by itself, and one confident mistake outweighs all the rest.
+        return Shaping(0.25, 0.1)
     if isinstance(loss, losses.Focal):
         return Shaping(0.25 / float(loss.grad_and_curvature([0, 1], [0, 0])[1].mean()))
     if isinstance(loss, links.LOG_LINKS):
@@ -98,11 +102,17 @@ def _shaping(loss: Fused, y: Array, scores: Array, weight: Array | None) -> Shap
         return Shaping()
     # A robust curvature is about 1 / |r|. Uncapped, rows that fit would pin their leaves; and with
     # no floor, LightGBM, which counts rows by their curvature, would not see those that do not.
+    loss._arguments(0, y, scores, weight, "sum", None)  # which checks the shapes
     own_y, own_scores = _counted_sample(weight, y, scores)
     size = max(_typical_size(own_scores.T - own_y) / 2, _LEAST_SIZE * spread_of(y, weight)) or 1.0
     probes = np.multiply.outer([size, -size], np.ones(scores.shape[1:]))
     typical = float(loss.grad_and_curvature(np.zeros(2), probes)[1].mean())
     return Shaping(1 / typical, _FLOOR, 1.0)
+
+
+@functools.lru_cache(16)
+def _shaped(loss: Fused, shaping: Shaping) -> Loss:
+    return loss._curved(shaping)
 
 
 def derivatives(
@@ -124,14 +134,15 @@ def derivatives(
         )
     if not has_columns and y.size == scores.size:
         y = y.reshape(scores.shape)
-    loss._arguments(0, y, scores, weight, "sum", None)
     shaping = (
         Shaping(softmax_factor, LEAST_CURVATURE)
         if isinstance(loss, Multiclass)
         else _shaping(loss, y, scores, weight)
     )
     out = out or (np.empty_like(scores, np.float32), np.empty_like(scores, np.float32))
-    loss._curved(shaping).value_grad_hess(y, scores, sample_weight=weight, reduction="sum", out=out)
+    _shaped(loss, shaping).value_grad_hess(
+        y, scores, sample_weight=weight, reduction="sum", out=out
+    )
     return out
 
 

@@ -26,7 +26,7 @@ def _derivative(loss: Fused, reduction: str, order: int) -> Any:
     def on_host(*arguments: Any) -> Array:
         z, y, weight = (None if x is None else np.asarray(x) for x in arguments)
         return np.asarray(
-            _autodiff.derivative(loss, reduction, order, z, y, weight), arguments[0].dtype
+            _autodiff.derivatives(loss, reduction, order, z, y, weight)[order], arguments[0].dtype
         )
 
     def function(z: Any, y: Any, weight: Any) -> Any:

@@ -116,6 +116,18 @@ def train(
             [data, *([validation] if isinstance(validation, lightgbm.Dataset) else validation)]
         ):
             stack.enter_context(_started_at(dataset, start))
-        booster = lightgbm.train(params, data, num_boost_round, **host_options)
+        try:
+            booster = lightgbm.train(params, data, num_boost_round, **host_options)
+        except lightgbm.basic.LightGBMError as error:
+            if "num_features()) > (0)" not in str(error):
+                raise
+            if len(start) > 1:
+                raise ValueError(
+                    "no feature can be split: each is constant, or min_data_in_leaf is too large"
+                ) from None
+            # With nothing to split, a custom objective fails, where a built-in gives an empty tree.
+            booster = lightgbm.train(
+                {"metric": "None", **params, "objective": "l2"}, data, 1, **host_options
+            )
     _add_to_first_trees(booster, start)
     return booster

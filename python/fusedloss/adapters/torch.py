@@ -24,26 +24,25 @@ __all__ = ["wrap"]
 _LOSSES: dict[str, Fused] = {}
 
 
-def _compute(
-    name: str,
-    reduction: str,
-    order: int,
-    z: torch.Tensor,
-    y: torch.Tensor,
-    weight: torch.Tensor | None,
-) -> torch.Tensor:
-    def array(argument: str, tensor: torch.Tensor) -> Any:
-        return (
-            as_input(argument, tensor)
-            if tensor.dtype == torch.bfloat16
-            else tensor.numpy(force=True)
-        )
+def _array(name: str, tensor: torch.Tensor) -> Any:
+    return as_input(name, tensor) if tensor.dtype == torch.bfloat16 else tensor.numpy(force=True)
 
-    weights = None if weight is None else array("sample_weight", weight)
-    result = _autodiff.derivative(
-        _LOSSES[name], reduction, order, array("y_pred", z), array("y_true", y), weights
+
+def _results(name: str, reduction: str, order: int, z: Any, y: Any, weight: Any) -> list[Any]:
+    weights = None if weight is None else _array("sample_weight", weight)
+    return _autodiff.derivatives(
+        _LOSSES[name], reduction, order, _array("y_pred", z), _array("y_true", y), weights
     )
-    return torch.from_numpy(np.asarray(result)).to(z.dtype)
+
+
+def _tensor(result: Any, like: torch.Tensor) -> torch.Tensor:
+    if isinstance(result, float):
+        return torch.scalar_tensor(result, dtype=like.dtype)
+    return torch.from_numpy(np.asarray(result)).to(like.dtype)
+
+
+def _compute(name: str, reduction: str, order: int, z: Any, y: Any, weight: Any) -> torch.Tensor:
+    return _tensor(_results(name, reduction, order, z, y, weight)[order], z)
 
 
 @torch.library.custom_op("fusedloss::derivative", mutates_args=(), device_types="cpu")
@@ -64,13 +63,31 @@ def _shape(name: str, reduction: str, order: int, z: torch.Tensor, *_: Any) -> t
     return z.new_empty(z.shape if order else losses if reduction == "none" else ())
 
 
+def _chained(ctx: Any, scale: Any, slope: Any) -> Any:
+    """The backward pass. `slope` is the next derivative, if it is already known."""
+    loss = _LOSSES[ctx.name]
+    if any(ctx.needs_input_grad[4:]):
+        raise _autodiff.constant_arguments(loss)
+    arguments = ctx.saved_tensors  # which checks that none has been changed in place
+    if slope is None:
+        _autodiff.check_order(loss, ctx.order + 1)
+        slope = _apply(ctx.name, ctx.reduction, ctx.order + 1, *arguments)
+    elif _is_one(scale):
+        return None, None, None, slope, None, None
+    return (
+        None,
+        None,
+        None,
+        slope * (scale[..., None] if 0 < scale.ndim < slope.ndim else scale),
+        None,
+        None,
+    )
+
+
 def _is_one(scale: torch.Tensor) -> bool:
-    """Then a pass over the gradient can be spared. A traced or batched tensor has no value."""
-    if torch.compiler.is_compiling() or torch.is_grad_enabled() or scale.ndim:
-        return False
     try:
-        return bool(scale.item() == 1)
-    except RuntimeError:
+        return scale.ndim == 0 and scale.item() == 1
+    except RuntimeError:  # a batched tensor has no one value
         return False
 
 
@@ -89,14 +106,7 @@ class _Derivative(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, scale: Any) -> Any:
-        loss = _LOSSES[ctx.name]
-        if ctx.needs_input_grad[4] or ctx.needs_input_grad[5]:
-            raise _autodiff.constant_arguments(loss)
-        _autodiff.check_order(loss, ctx.order + 1)
-        slope = _apply(ctx.name, ctx.reduction, ctx.order + 1, *ctx.saved_tensors)
-        if not _is_one(scale):
-            slope = slope * (scale[..., None] if 0 < scale.ndim < slope.ndim else scale)
-        return None, None, None, slope, None, None
+        return _chained(ctx, scale, None)
 
     @staticmethod
     def vmap(info: Any, in_dims: Any, *arguments: Any) -> Any:
@@ -109,7 +119,28 @@ class _Derivative(torch.autograd.Function):
         return torch.stack([_apply(*part(k)) for k in range(info.batch_size)]), 0
 
 
+class _Fused(torch.autograd.Function):
+    """For plain autograd: the gradient comes with the value, and is handed over without a copy."""
+
+    @staticmethod
+    def forward(
+        ctx: Any, name: str, reduction: str, order: int, z: Any, y: Any, weight: Any
+    ) -> Any:
+        value, grad = _results(name, reduction, 1, z, y, weight)
+        ctx.name, ctx.reduction, ctx.order, ctx.slopes = name, reduction, order, [_tensor(grad, z)]
+        ctx.save_for_backward(z, y, weight)
+        return _tensor(value, z)
+
+    @staticmethod
+    def backward(ctx: Any, scale: Any) -> Any:
+        # It serves only one pass, and none that is itself to be differentiated.
+        return _chained(
+            ctx, scale, ctx.slopes.pop() if ctx.slopes and not torch.is_grad_enabled() else None
+        )
+
+
 _apply: Any = _Derivative.apply
+_apply_fused: Any = _Fused.apply
 
 
 class Wrapped:
@@ -132,7 +163,11 @@ class Wrapped:
             raise TypeError(
                 f"y_pred must hold floats, not {z.dtype}; the order is (y_pred, y_true)"
             )
-        return _apply(self._name, self.reduction, 0, z, y, weight)  # type: ignore[no-any-return]
+        is_plain = (
+            not torch.compiler.is_compiling() and not torch._C._are_functorch_transforms_active()
+        )
+        apply = _apply_fused if is_plain and z.requires_grad and torch.is_grad_enabled() else _apply
+        return apply(self._name, self.reduction, 0, z, y, weight)  # type: ignore[no-any-return]
 
 
 def _on_cpu(name: str, given: Any) -> torch.Tensor:

@@ -8,7 +8,9 @@ import numpy as np
 from fusedloss import _extras
 from fusedloss._definitions.base import Array, Loss
 from fusedloss._definitions.links import has_columns, is_of_residuals
+from fusedloss._fused import Fused
 from fusedloss.adapters import _boosting
+from fusedloss.adapters._threads import beside_host
 
 xgboost = _extras.require("xgboost", "xgboost")
 
@@ -27,14 +29,20 @@ _IN_UNITS_OF_LOSS = {
 }
 
 
+def _derivatives(loss: Fused, y: Any, scores: Any, weight: Any) -> tuple[Array, Array]:
+    with beside_host(np.size(scores)):
+        return _boosting.derivatives(loss, y, scores, weight, softmax_factor=2)
+
+
 class Objective(_boosting.Callback):
     def __call__(self, first: Any, second: Any, sample_weight: Any = None) -> tuple[Array, Array]:
-        return _boosting.derivatives(self.loss, *self._arrays(first, second, sample_weight), 2)
+        return _derivatives(self.loss, *self._arrays(first, second, sample_weight))
 
 
 class Metric(_boosting.MetricCallback):
     def __call__(self, first: Any, second: Any, sample_weight: Any = None) -> Any:
-        cost = self._cost(first, second, sample_weight)
+        with beside_host(np.size(first)):
+            cost = self._cost(first, second, sample_weight)
         return (self.__name__, cost) if isinstance(second, xgboost.DMatrix) else cost
 
 
@@ -118,6 +126,6 @@ def train(
         params,
         data,
         num_boost_round,
-        obj=lambda scores, _: _boosting.derivatives(fused, y, scores, weight, 2),
+        obj=lambda scores, _: _derivatives(fused, y, scores, weight),
         **host_options,
     )

@@ -9,8 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from fusedloss import _core, losses
+from fusedloss import losses
 from fusedloss._fused import Fused
+from fusedloss.adapters._threads import ThreadCap, repays_threads
 from fusedloss.adapters.sklearn._private import loss_module
 
 # The absolute and pinball losses are left out: their gradient at a tie differs from ours.
@@ -24,12 +25,13 @@ _EQUIVALENTS: dict[str, Callable[..., Fused]] = {
     "CyExponentialLoss": losses.Exponential,
     "CyHalfMultinomialLoss": losses.SoftmaxCrossEntropy,
 }
+_THREADS_THAT_ONE_OF_OURS_BEATS = 4
 _PARAMETERS = {"CyHuberLoss": ["delta"], "CyHalfTweedieLoss": ["power"]}
 
 
 @dataclasses.dataclass(eq=False)
 class Usage:
-    """The calls that ran on our kernels, and those with input that only scikit-learn's take."""
+    """The calls that ran on our kernels, and those that were left to scikit-learn."""
 
     calls: int = 0
     passed_on: int = 0
@@ -41,19 +43,40 @@ _active: list[Usage] = []
 
 @functools.lru_cache(64)
 def _equivalent(name: str, *parameters: float) -> Fused:
+    if name == "CyHalfTweedieLoss" and parameters == (0,):
+        raise ValueError("at power 0, scikit-learn's loss has a further term in y")
     return _EQUIVALENTS[name](*parameters)
 
 
-def _run(loss: Fused, y: Any, z: Any, weight: Any, outputs: dict[str, Any]) -> bool:
-    """False if the kernel does not take these arrays as they are."""
+def _run(
+    own: Any,
+    y_true: Any,
+    raw_prediction: Any,
+    sample_weight: Any,
+    n_threads: int = 1,
+    **outputs: Any,
+) -> bool:
+    """False if the call is better left to scikit-learn."""
+    name = type(own).__name__
+    loss = _equivalent(name, *[getattr(own, key) for key in _PARAMETERS.get(name, ())])
+    y, z, weight = (
+        x if x is None else np.asarray(x) for x in (y_true, raw_prediction, sample_weight)
+    )
+    is_large = repays_threads(np.size(raw_prediction))
+    if not is_large and n_threads > _THREADS_THAT_ONE_OF_OURS_BEATS:
+        return False
     values, *derivatives = (
-        outputs.get(name) for name in ("loss_out", "gradient_out", "hessian_out")
+        np.asarray(outputs[name]) if name in outputs else None
+        for name in ("loss_out", "gradient_out", "hessian_out")
     )
     order = sum(x is not None for x in derivatives)
-    if any(x is z for x in outputs.values()):  # scikit-learn could not start again after a failure
+    if any(
+        x is raw_prediction for x in outputs.values()
+    ):  # scikit-learn could not start again after a failure
         return False
     out = (values, derivatives[0], tuple(derivatives))[order]
-    result = loss._kernel(order, y, z, weight, "sum" if values is None else "none", out, None)
+    with ThreadCap(n_threads if is_large else 1):
+        result = loss._kernel(order, y, z, weight, "sum" if values is None else "none", out, None)
     if result is not None and order and values is not None:
         np.copyto(values, result[0])
     return result is not None
@@ -77,29 +100,15 @@ class _Accelerated:
         return self._own.__reduce__()
 
     def _call(self, method: str, *positional: Any, **arguments: Any) -> None:
-        own, outputs = self._own, {key: x for key, x in arguments.items() if key.endswith("_out")}
-        name, is_done = type(own).__name__, False
-        # scikit-learn asks for one thread where BLAS has the others.
-        _core.cap_own_threads(arguments.get("n_threads", 1))
-        try:
-            if not positional:
-                loss = _equivalent(name, *[getattr(own, key) for key in _PARAMETERS.get(name, ())])
-                is_done = _run(
-                    loss,
-                    arguments["y_true"],
-                    arguments["raw_prediction"],
-                    arguments["sample_weight"],
-                    outputs,
-                )
-        except ValueError:
-            pass  # such as NaN, which scikit-learn propagates
-        finally:
-            _core.cap_own_threads(0)
+        is_done = False
+        # scikit-learn's own take what ours refuse, such as NaN, which they propagate.
+        with contextlib.suppress(ValueError):
+            is_done = not positional and _run(self._own, **arguments)
         for usage in _active:
             usage.calls += is_done
             usage.passed_on += not is_done
         if not is_done:
-            getattr(own, method)(*positional, **arguments)
+            getattr(self._own, method)(*positional, **arguments)
 
     loss = functools.partialmethod(_call, "loss")
     gradient = functools.partialmethod(_call, "gradient")

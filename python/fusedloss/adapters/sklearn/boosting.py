@@ -10,6 +10,7 @@ from fusedloss._definitions.base import Array, Loss
 from fusedloss._definitions.multiclass import Multiclass
 from fusedloss._fused import Fused
 from fusedloss.adapters import _boosting
+from fusedloss.adapters._threads import beside_host
 from fusedloss.adapters.sklearn._private import loss_module
 
 
@@ -51,9 +52,10 @@ class _Kernels:
         hessian_out: Any,
         n_threads: int,
     ) -> None:
-        _boosting.derivatives(
-            self._loss, y_true, raw_prediction, sample_weight, out=(gradient_out, hessian_out)
-        )
+        with beside_host(raw_prediction.size):
+            _boosting.derivatives(
+                self._loss, y_true, raw_prediction, sample_weight, out=(gradient_out, hessian_out)
+            )
 
 
 class _Link:
@@ -70,6 +72,8 @@ def _loss_class() -> Any:
         def __init__(self, loss: Fused, n_classes: int | None) -> None:
             super().__init__(closs=_Kernels(loss), link=_Link(loss), n_classes=n_classes)
             self.fused, self.is_multiclass = loss, isinstance(loss, Multiclass)
+            if links.takes_labels(loss):  # scikit-learn takes this attribute to mean a classifier
+                self.predict_proba = self._probabilities
 
         def __reduce__(self) -> tuple[Any, ...]:
             return _restored, (self.fused, self.n_classes)
@@ -80,7 +84,8 @@ def _loss_class() -> Any:
         def __call__(
             self, y_true: Any, raw_prediction: Any, sample_weight: Any = None, n_threads: int = 1
         ) -> float:
-            return self.fused(y_true, raw_prediction, sample_weight=sample_weight)
+            with beside_host(np.size(raw_prediction)):
+                return self.fused(y_true, raw_prediction, sample_weight=sample_weight)
 
         def fit_intercept_only(self, y_true: Any, sample_weight: Any = None) -> Any:
             # This is the first that a fit shows of its classes.
@@ -94,9 +99,7 @@ def _loss_class() -> Any:
             )
             return start if self.is_multiclass else start[0]
 
-        def predict_proba(self, raw_prediction: Array) -> Array:
-            if links.is_of_residuals(self.fused) or isinstance(self.fused, links.LOG_LINKS):
-                raise ValueError(f"{self.fused!r} is a regression loss, and gives no probabilities")
+        def _probabilities(self, raw_prediction: Array) -> Array:
             scores = raw_prediction if self.is_multiclass else np.outer(raw_prediction, [-1, 1])
             return self.fused.inverse_link(scores)
 
