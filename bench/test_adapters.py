@@ -13,6 +13,7 @@ from scipy import optimize, special
 from sklearn import ensemble, linear_model
 from torch.nn import functional
 
+import fusedloss as fl
 from fusedloss.adapters import jax as jax_adapter
 from fusedloss.adapters import lightgbm, sklearn, xgboost
 from fusedloss.adapters import torch as torch_adapter
