@@ -56,6 +56,7 @@ endif()
 
 pybind11_add_module(_core
   csrc/bindings/call.cpp
+  csrc/bindings/criteria.cpp
   csrc/bindings/evaluation.cpp
   csrc/bindings/factorize.cpp
   csrc/bindings/linear.cpp
@@ -66,6 +67,10 @@ pybind11_add_module(_core
   csrc/bindings/views.cpp
   csrc/kernels/formula_table.cpp
   csrc/kernels/row_formula_table.cpp
+  csrc/criteria/bayes.cpp
+  csrc/criteria/counts.cpp
+  csrc/criteria/split.cpp
+  csrc/criteria/votes.cpp
   csrc/evaluation/row_losses.cpp
   csrc/evaluation/evaluation.cpp
   csrc/evaluation/factorize.cpp
@@ -74,6 +79,7 @@ pybind11_add_module(_core
   csrc/linear/design.cpp
   csrc/linear/sparse.cpp
   csrc/linear/steps.cpp
+  csrc/ops/chunk_sums.cpp
   csrc/ops/matrix.cpp
   csrc/ops/multiclass.cpp
   csrc/ops/operand.cpp

@@ -21,6 +21,7 @@ TITLES = {
     "linear": "Linear value and gradient",
     "fits": "Linear fits",
     "adapters": "Adapters",
+    "criteria": "Criteria",
 }
 
 

@@ -78,3 +78,4 @@ def test_the_catalogue_has_each_loss_with_its_defaults_and_scale(loss):
     assert f"| `{loss.__name__}({defaults})` | {loss._takes} |" in read("docs/losses.md") + read(
         "docs/multiclass.md"
     )
+    assert f"| `{loss.__name__}` |" in read("docs/choosing.md")

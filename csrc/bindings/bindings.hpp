@@ -14,5 +14,6 @@ void register_multiclass(py::module_& module);
 void register_evaluation(py::module_& module);
 void register_factorize(py::module_& module);
 void register_linear(py::module_& module);
+void register_criteria(py::module_& module);
 
 }  // namespace fusedloss

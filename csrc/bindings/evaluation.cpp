@@ -1,36 +1,11 @@
 #include "evaluation/evaluation.hpp"
 
+#include "bindings/arrays.hpp"
 #include "bindings/call.hpp"
 #include "evaluation/votes.hpp"
 
 namespace fusedloss {
 namespace {
-
-using Ranks = py::array_t<std::int32_t, py::array::c_style>;
-
-bool has_rows(const View& view, int rank, std::int64_t rows) {
-  return view && view.rank == rank && view.shape[0] == rows;
-}
-
-// From the values, the lowest of them, their extent, the number of ranks, and the ranks or None.
-Key take_key(const py::tuple& fields) {
-  Key key{view_of(fields[0]),
-          {fields[1].cast<std::int64_t>(), fields[2].cast<std::int32_t>(),
-           fields[3].cast<std::int32_t>(), nullptr}};
-  KeyRange& range = key.range;
-  require(key.values && key.values.dtype <= kUint64 && range.extent > 0);
-  if (fields[4].is_none()) {
-    require(range.extent <= range.size);
-    return key;
-  }
-  require(py::isinstance<Ranks>(fields[4]));
-  const auto ranks = fields[4].cast<Ranks>();
-  range.ranks = ranks.data();
-  require(ranks.size() == range.extent &&
-          std::all_of(range.ranks, range.ranks + range.extent,
-                      [&](std::int32_t rank) { return rank >= 0 && rank < range.size; }));
-  return key;
-}
 
 // From terms, each the index of its predictions, a kernel and a coefficient.
 Measure take_measure(py::handle terms, const EvaluationJob& job) {

@@ -1,3 +1,4 @@
+#include "bindings/arrays.hpp"
 #include "bindings/call.hpp"
 #include "linear/coordinate_descent.hpp"
 #include "linear/dense.hpp"
@@ -6,34 +7,6 @@
 
 namespace fusedloss {
 namespace {
-
-// The numbers of a C-contiguous float64 array, or null for None. A row count of -1 is filled in.
-double* doubles_of(py::handle array, std::int64_t& rows, std::int64_t columns) {
-  if (array.is_none()) return nullptr;
-  const View view = view_of(array);
-  const int wanted = py::array::c_style | py::detail::npy_api::NPY_ARRAY_ALIGNED_;
-  if (rows < 0) rows = view.size() / columns;
-  require(view.dtype == kFloat64 && !view.swapped && rows > 0 && view.size() == rows * columns &&
-          (py::reinterpret_borrow<py::array>(array).flags() & wanted) == wanted);
-  return reinterpret_cast<double*>(view.data);
-}
-
-double* vector_of(py::handle array, std::int64_t size) {
-  std::int64_t rows = 1;
-  return doubles_of(array, rows, size);
-}
-
-// Makes an array, and has `fill` set it without the GIL.
-template <class Fill>
-py::array computed(std::int64_t rows, std::int64_t columns, const Fill& fill) {
-  py::array_t<double> result({rows, columns});
-  double* data = result.mutable_data();
-  {
-    const py::gil_scoped_release release;
-    fill(data);
-  }
-  return std::move(result);
-}
 
 std::unique_ptr<DenseDesign> dense_design(py::handle matrix) {
   const View view = view_of(matrix, 2);

@@ -9,4 +9,5 @@ PYBIND11_MODULE(_core, module) {
   fusedloss::register_evaluation(module);
   fusedloss::register_factorize(module);
   fusedloss::register_linear(module);
+  fusedloss::register_criteria(module);
 }

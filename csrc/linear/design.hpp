@@ -4,8 +4,7 @@
 #include <functional>
 #include <vector>
 
-#include "ops/tally.hpp"
-#include "runtime/buffer.hpp"
+#include "ops/chunk_sums.hpp"
 #include "runtime/dispatch.hpp"
 
 namespace fusedloss {
@@ -65,11 +64,5 @@ class Design {
   virtual void add_gradient(Worker& worker, const RowBlock& block, bool was_scored,
                             double* gradient) const = 0;
 };
-
-// Cuts the rows into chunks at multiples of `unit`, has `run(begin, end, sums)` add each to its
-// own `size` zeros, and returns their total. The order does not depend on the threads.
-Buffer<double> sum_chunks(std::int64_t rows, std::int64_t unit, std::int64_t size, double work,
-                          const std::function<Tally(std::int64_t, std::int64_t, double*)>& run,
-                          Tally& tally);
 
 }  // namespace fusedloss

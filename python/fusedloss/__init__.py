@@ -1,6 +1,9 @@
 """Fast, exact loss functions: value and derivatives in one fused pass."""
 
-from fusedloss import metrics, reference
+import importlib
+from types import ModuleType
+
+from fusedloss import criteria, metrics, reference
 from fusedloss._definitions.base import Loss
 from fusedloss._names import get_loss
 from fusedloss._runtime import __version__, get_num_threads, info, set_num_threads
@@ -82,6 +85,7 @@ __all__ = [
     "__version__",
     "bias_variance",
     "compare",
+    "criteria",
     "evaluate",
     "get_loss",
     "get_num_threads",
@@ -90,3 +94,10 @@ __all__ = [
     "reference",
     "set_num_threads",
 ]
+
+
+def __getattr__(name: str) -> ModuleType:
+    """`plot` needs matplotlib, so it is imported on first use."""
+    if name == "plot":
+        return importlib.import_module("fusedloss.plot")
+    raise AttributeError(f"module 'fusedloss' has no attribute {name!r}")

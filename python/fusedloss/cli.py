@@ -41,6 +41,16 @@ def _run_bench(options: argparse.Namespace) -> int:
     return 0
 
 
+def _run_plot(options: argparse.Namespace) -> int:
+    from fusedloss import plot  # which needs matplotlib
+
+    try:
+        plot._save(options.losses, options.output)
+    except OSError as error:
+        raise ValueError(f"cannot write {options.output}: {error.strerror}") from None
+    return 0
+
+
 def _parser() -> argparse.ArgumentParser:
     layout = argparse.RawDescriptionHelpFormatter
     parser = argparse.ArgumentParser(
@@ -79,6 +89,16 @@ def _parser() -> argparse.ArgumentParser:
     bench.add_argument("--dtype", choices=["float32", "float64"], default="float64")
     bench.add_argument("--threads", type=_count, help="the most threads to use")
     bench.set_defaults(run=_run_bench)
+
+    plot = commands.add_parser(
+        "plot",
+        help="draw losses and their gradients",
+        epilog=_losses_by_scale(),
+        formatter_class=layout,
+    )
+    plot.add_argument("losses", nargs="+", metavar="LOSS", help="such as mse or huber:delta=2")
+    plot.add_argument("--output", required=True, metavar="FILE", help="such as losses.png or .svg")
+    plot.set_defaults(run=_run_plot)
 
     commands.add_parser("info", help="show the instruction set, threads and build").set_defaults(
         run=_show_info

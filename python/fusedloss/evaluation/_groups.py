@@ -84,7 +84,7 @@ class Grouping:
     def _shrink(self) -> None:
         while len(self.keys) > 1 and math.prod(key.size for key in self.keys) > self._most:
             first, second, *others = (key.settled() for key in self.keys)
-            self.keys = [_joined(first, second, self._most), *others]
+            self.keys = [joined(first, second, self._most), *others]
 
 
 def _labels(keys: list[Key], slots: Array) -> list[Labels]:
@@ -94,7 +94,7 @@ def _labels(keys: list[Key], slots: Array) -> list[Labels]:
     return _labels(keys[:-1], earlier) + keys[-1].labels(ranks)
 
 
-def _joined(first: Key, second: Key, most_ranks: int) -> Key:
+def joined(first: Key, second: Key, most_ranks: int) -> Key:
     pairs = first.row_ranks()
     pairs *= second.size
     pairs += second.row_ranks()
@@ -115,7 +115,7 @@ def unite(a: Groups, b: Groups) -> tuple[Groups, Any, Any]:
     most, key = 4 * (a.size + b.size), None
     for name, (x, y) in zip(a.names, pairs, strict=True):
         column = key_of_array(f"the key {name!r}", *_concatenate(x, y), most).settled()
-        key = column if key is None else _joined(key, column, most)
+        key = column if key is None else joined(key, column, most)
     assert key is not None
     ranks = key.row_ranks()
     occurs = np.zeros(key.size, bool)

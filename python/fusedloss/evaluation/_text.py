@@ -18,7 +18,7 @@ def _plain(value: Any) -> Any:
     return value if value is None or isinstance(value, int | float | str) else str(value)
 
 
-def _shown(value: Any, is_label: bool) -> str:
+def shown(value: Any, is_label: bool) -> str:
     value = _plain(value)
     if isinstance(value, float) and not is_label:
         return f"{value:.6g}"
@@ -30,7 +30,7 @@ def table_lines(columns: Columns, labels: int, gap_after: int | None = None) -> 
     """The first `labels` columns are aligned left, and the numbers after them right."""
     aligned = []
     for k, (name, values) in enumerate(columns.items()):
-        cells = [_shown(value, k < labels) for value in (name, *values)]
+        cells = [shown(value, k < labels) for value in (name, *values)]
         if gap_after is not None:
             cells.insert(1 + gap_after, "...")
         width = max(map(len, cells))

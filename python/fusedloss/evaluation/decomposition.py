@@ -1,6 +1,5 @@
 """`bias_variance`: splits a learner's expected loss. Pickles name this module."""
 
-import numbers
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,9 +10,10 @@ from fusedloss._definitions import domains
 from fusedloss._definitions.base import Array, Loss
 from fusedloss._faults import Search
 from fusedloss._fused import Fused
-from fusedloss._inputs import BFLOAT16, Input, as_array, as_input, mask_of, place
+from fusedloss._inputs import BFLOAT16, Input, as_input
 from fusedloss._names import as_fused
-from fusedloss.evaluation._keys import Key, key_of_array
+from fusedloss.evaluation._class_labels import LabelTable
+from fusedloss.evaluation._keys import Key
 
 _SQUARED, _LOGISTIC, _SOFTMAX = (
     losses.SquaredError(),
@@ -152,53 +152,23 @@ def _logits(z: Input, eps: float) -> Array:
         return np.log(odds, out=odds)  # type: ignore[no-any-return]
 
 
-def _label_key(name: str, given: object) -> tuple[Key, list[Any], tuple[int, ...]]:
-    """The key, the label of each of its ranks, and the shape of the labels."""
-    values, mask = as_array(name, given), mask_of(given)
-    key = key_of_array(name, values.ravel(), None if mask is None else mask.ravel(), 4096).settled()
-    labels = key.labels(np.arange(key.size))[0].tolist()
-    bad = [rank for rank, x in enumerate(labels) if isinstance(x, float) and not x.is_integer()]
-    # The last rank is that of missing labels, whether or not any row has it.
-    if key.ranks is not None and (
-        bad or (key.ranks[1:] == key.size - 1).any() or (mask is not None and mask.any())
-    ):
-        ranks = key.row_ranks()
-        index = int(np.isin(ranks, [*bad, key.size - 1]).argmax())
-        label = labels[ranks[index]]
-        raise ValueError(
-            f"{place(name, values.shape, index)} is {'missing' if label is None else label}, "
-            "but must be a class label"
-        )
-    return key, labels, values.shape
-
-
 def _zero_one(y_true: object, predictions: object, noiseless: object) -> BiasVariance:
     """The main prediction is the mode, or the lowest of several (Domingos 2000)."""
-    key, labels, shape = _label_key("predictions", predictions)
-    _check_rounds(shape, False)
-    rank_of = {label: rank for rank, label in enumerate(labels)}
+    table = LabelTable("predictions", predictions)
+    _check_rounds(table.shape, False)
+    rounds, rows = table.shape
 
-    def ranks_of(name: str, given: object) -> Array:
-        """Labels that no round predicts get new, negative ranks."""
-        own, own_labels, own_shape = _label_key(name, given)
-        if own_shape not in (shape[1:], (shape[1], 1)):
-            raise ValueError(f"{name} has shape {own_shape} but predictions has shape {shape}")
-        if isinstance(own_labels[0], numbers.Number) != isinstance(labels[0], numbers.Number):
-            raise TypeError(
-                f"{name} has labels such as {own_labels[0]!r}, but predictions has {labels[0]!r}"
-            )
-        ranks = [rank_of.setdefault(label, -len(rank_of)) for label in own_labels]
-        return np.array(ranks, np.int32)[own.row_ranks()]
+    def count(key: Key) -> list[Array] | None:
+        truth = table.ranks_of("y_true", y_true, rows)
+        votes = _core.count_votes(key, rounds, truth)
+        return votes and [truth, *votes]
 
-    truth = ranks_of("y_true", y_true)
-    votes = _core.count_votes(key, shape[0], truth)
-    assert votes is not None, "a settled key holds every label"
-    mode, for_mode, for_truth = votes
-    size = shape[0] * shape[1]
+    truth, mode, for_mode, for_truth = table.run(count)
+    size = rounds * rows
     loss, variance = ((size - int(x.sum(dtype=np.int64))) / size for x in (for_truth, for_mode))
     if noiseless is None:
         return BiasVariance(loss, float(np.mean(mode != truth)), variance, None)
-    ideal = ranks_of("noiseless", noiseless)
+    ideal = table.ranks_of("noiseless", noiseless, rows)
     return BiasVariance(
         loss, float(np.mean(mode != ideal)), variance, float(np.mean(truth != ideal))
     )

@@ -1,6 +1,7 @@
 """Every loss in plain NumPy, with the interface of the fused ones. Tests compare the two."""
 
 from fusedloss.penalties import L1, L2, ElasticNet
+from fusedloss.reference import criteria
 from fusedloss.reference.linear import LinearObjective
 from fusedloss.reference.multiclass import (
     CategoricalCrossEntropy,
@@ -68,4 +69,5 @@ __all__ = [
     "TweedieDeviance",
     "TweedieLogLink",
     "ZeroOne",
+    "criteria",
 ]

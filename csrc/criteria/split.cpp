@@ -1,0 +1,193 @@
+#include "criteria/split.hpp"
+
+#include <cmath>
+#include <stdexcept>
+
+#include "criteria/sort.hpp"
+#include "ops/operand.hpp"
+#include "runtime/buffer.hpp"
+#include "runtime/float_mode.hpp"
+#include "runtime/threads.hpp"
+#include "simd/pair.hpp"
+
+namespace fusedloss {
+namespace {
+
+// Gains that differ by less than this share of the node's impurity are ties.
+constexpr double kTie = 1e-12;
+
+// x log2 x, from a table where every weight is a count.
+class Information {
+ public:
+  explicit Information(std::int64_t counts) : table_(counts) {
+    for (std::int64_t i = 1; i < counts; ++i) table_[i] = i * std::log2(double(i));
+  }
+  double operator()(double x) const {
+    return table_.empty() ? x * std::log2(x) : table_[std::int64_t(x)];
+  }
+
+ private:
+  std::vector<double> table_;
+};
+
+// One side of a split. Rows are only ever added, so nothing cancels. Its weight times its impurity
+// is a sum over its rows, which no split changes, less its `purity`.
+struct Side {
+  Side(const SplitJob& given, const Information& table)
+      : job(given), information(table), counts(job.classes) {}
+
+  const SplitJob& job;
+  const Information& information;
+  std::vector<double> counts;
+  double weight = 0;
+  Pair<double> sum{0, 0};
+};
+
+struct SquaredError : Side {
+  using Side::Side;
+  void add(std::uint32_t row, double w) { accumulate(sum, w * job.targets[row]); }
+  double purity() const { return sum.rounded() * sum.rounded() / weight; }
+  double of_pure_row(std::uint32_t row) const { return job.targets[row] * job.targets[row]; }
+};
+
+struct Gini : Side {
+  using Side::Side;
+  void add(std::uint32_t row, double w) {
+    double& count = counts[job.ranks[row]];
+    accumulate(sum, w * (2 * count + w));
+    count += w;
+  }
+  double purity() const { return sum.rounded() / weight; }
+  double of_pure_row(std::uint32_t) const { return 1; }
+};
+
+struct Entropy : Side {
+  using Side::Side;
+  std::vector<double> terms = counts;
+  void add(std::uint32_t row, double w) {
+    const std::int32_t rank = job.ranks[row];
+    const double term = information(counts[rank] += w);
+    accumulate(sum, term - terms[rank]);
+    terms[rank] = term;
+  }
+  double purity() const { return (sum.high - information(weight)) + sum.low; }
+  double of_pure_row(std::uint32_t) const { return 0; }
+};
+
+struct Misclassification : Side {
+  using Side::Side;
+  void add(std::uint32_t row, double w) {
+    sum.high = std::max(sum.high, counts[job.ranks[row]] += w);
+  }
+  double purity() const { return sum.high; }
+  double of_pure_row(std::uint32_t) const { return 1; }
+};
+
+template <class Criterion, bool Ratio> class Search {
+ public:
+  explicit Search(const SplitJob& job)
+      : job_(job),
+        information_(std::is_same_v<Criterion, Entropy> && !job.weight ? job.matrix.shape[0] + 1
+                                                                       : 0) {
+    Criterion node(job, information_);
+    for (std::uint32_t row = 0; row < job.matrix.shape[0]; ++row) {
+      if (weight_of(row) == 0) continue;
+      add(node, row);
+      impurity_ += weight_of(row) * node.of_pure_row(row);
+    }
+    weight_ = node.weight;
+    purity_ = node.purity();
+    impurity_ = std::abs(impurity_ - purity_) / weight_;
+  }
+
+  Split run() const {
+    const std::int64_t rows = job_.matrix.shape[0], columns = job_.matrix.shape[1];
+    std::vector<Split> splits(columns);
+    run_ranges(columns, threads_for(100.0 * rows * columns),
+               [&](std::int64_t first, std::int64_t last) {
+                 const FloatMode mode;
+                 const Buffer<Sample> samples(rows), spare(rows);
+                 const Buffer<double> numbers(rows), weights(Ratio ? rows : 0);
+                 for (std::int64_t j = first; j < last; ++j)
+                   splits[j] = scan(j, samples.get(), spare.get(), numbers.get(), weights.get());
+               });
+    Split best;
+    for (const Split& split : splits) {
+      if (!split.is_valid) return split;
+      if (split.feature >= 0 && beats(split.gain, best)) best = split;
+    }
+    best.gain = std::max(best.gain, 0.0);
+    return best;
+  }
+
+ private:
+  double weight_of(std::uint32_t row) const { return job_.weight ? job_.weight[row] : 1; }
+  void add(Criterion& side, std::uint32_t row) const {
+    side.weight += weight_of(row);
+    side.add(row, weight_of(row));
+  }
+  bool beats(double gain, const Split& best) const {
+    return best.feature < 0 || gain > best.gain + kTie * impurity_;
+  }
+
+  Split scan(std::int64_t feature, Sample* samples, Sample* spare, double* numbers,
+             double* right_weights) const {
+    View column = job_.matrix.leading(1);
+    column.data += feature * column.strides[1];
+    Operand(column, Traversal(column), current_target()).copy_to(numbers, 0, column.shape[0]);
+    Split best;
+    std::int64_t count = 0;
+    for (std::uint32_t row = 0; row < column.shape[0]; ++row) {
+      if (weight_of(row) == 0) continue;
+      best.is_valid &= std::isfinite(numbers[row]);
+      samples[count++] = {numbers[row] + 0.0, row, 0};
+    }
+    if (!best.is_valid || count < 2 * job_.least_leaf) return best;
+    const Sample* sorted = sort_samples(samples, spare, count);
+
+    // A split at i has the rows from i on to its right.
+    Criterion left(job_, information_), right(job_, information_);
+    double* right_purities = numbers;
+    for (std::int64_t i = count - 1; i >= job_.least_leaf; --i) {
+      add(right, sorted[i].row);
+      right_purities[i] = right.purity();
+      if constexpr (Ratio) right_weights[i] = right.weight;
+    }
+    for (std::int64_t i = 1; i <= count - job_.least_leaf; ++i) {
+      add(left, sorted[i - 1].row);
+      const double below = sorted[i - 1].value, above = sorted[i].value;
+      if (i < job_.least_leaf || below == above) continue;
+      double gain = left.purity() + right_purities[i] - purity_;
+      if constexpr (Ratio) {
+        // Below this, the ratio would be one of rounding errors.
+        const double own =
+            information_(weight_) - information_(left.weight) - information_(right_weights[i]);
+        gain = own > 1e-9 * weight_ ? gain / own : 0;
+      } else {
+        gain /= weight_;
+      }
+      if (!beats(gain, best)) continue;
+      const double middle = below / 2 + above / 2;
+      best = {feature, middle >= below && middle < above ? middle : below, gain};
+    }
+    return best;
+  }
+
+  const SplitJob& job_;
+  const Information information_;
+  double weight_, purity_, impurity_ = 0;
+};
+
+}  // namespace
+
+Split best_split(const SplitJob& job, std::string_view criterion) {
+  const FloatMode mode;
+  if (job.targets) return Search<SquaredError, false>(job).run();
+  if (criterion == "gini") return Search<Gini, false>(job).run();
+  if (criterion == "entropy") return Search<Entropy, false>(job).run();
+  if (criterion == "gain_ratio") return Search<Entropy, true>(job).run();
+  if (criterion == "misclassification") return Search<Misclassification, false>(job).run();
+  throw std::invalid_argument("unknown criterion");
+}
+
+}  // namespace fusedloss

@@ -1,0 +1,127 @@
+"""The criteria of learners that combine votes: nearest neighbours, AdaBoost and boosted trees."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fusedloss import _core, losses
+from fusedloss._definitions.base import Array, Loss
+from fusedloss._inputs import Input, as_input
+from fusedloss._names import as_fused
+from fusedloss.criteria._samples import (
+    check_present,
+    checked_weights,
+    class_moments,
+    column_key,
+    labels_of,
+    with_keys,
+)
+from fusedloss.evaluation._class_labels import LabelTable
+
+_ZERO_ONE = losses.ZeroOne()
+_LEAST_ODDS = 2.0**-52
+
+
+class AdaBoostStep(NamedTuple):
+    error: float
+    alpha: float
+    weights: Array
+
+
+class LeafConstants(NamedTuple):
+    """The leaves that have weight, sorted, and a constant for each."""
+
+    leaves: Array
+    constants: Array
+
+
+def knn_risk(
+    y: ArrayLike, neighbor_labels: ArrayLike, sample_weight: ArrayLike | None = None
+) -> Array:
+    """The 0-1 risk of the majority vote of the nearest k neighbours, at index k - 1.
+
+    `neighbor_labels` has a row for each sample, nearest first. A tie goes to the lowest label.
+    """
+    table = LabelTable("neighbor_labels", neighbor_labels)
+    if len(table.shape) != 2 or 0 in table.shape:
+        raise ValueError(
+            f"neighbor_labels must have shape (samples, neighbours), but has {table.shape}"
+        )
+    rows = table.shape[0]
+    weight = checked_weights(sample_weight, rows).values
+    errors = table.run(lambda key: _core.vote_errors(key, table.ranks_of("y", y, rows), weight))
+    return errors[0] / (rows if weight is None else weight.sum())  # type: ignore[no-any-return]
+
+
+def adaboost_step(
+    y: ArrayLike, predictions: ArrayLike, sample_weight: ArrayLike | None = None
+) -> AdaBoostStep:
+    """The weighted error of a weak classifier, its vote alpha, and next weights that sum to 1.
+
+    Labels are binary, and a prediction above 0 is positive. alpha is log((1 - error) / error) / 2,
+    kept within about 18 of 0. At an error of 0, one half or 1, the weights keep their proportions.
+    """
+    labels: Any = as_input("y", y)
+    if len(labels.shape) != 1 or labels.mask is not None:
+        raise ValueError(f"y must be one column without a mask, but has shape {labels.shape}")
+    weight = checked_weights(sample_weight, labels.shape[0]).values
+    scores: Any = as_input("predictions", predictions)
+    missed = np.empty(labels.shape)
+    # Against float32 scores, the loss would round the weights.
+    _ZERO_ONE(
+        labels,
+        scores._replace(values=scores.floats()) if scores.values.dtype.kind in "fV" else scores,
+        sample_weight=weight,
+        reduction="none",
+        out=missed,
+    )
+    wrong, right = _core.rebalance(missed, weight)
+    alpha = math.log(max(right, _LEAST_ODDS * wrong) / max(wrong, _LEAST_ODDS * right)) / 2
+    return AdaBoostStep(wrong / (wrong + right), alpha, missed)
+
+
+def leaf_constants(
+    loss: Loss | str,
+    y: ArrayLike,
+    scores: ArrayLike,
+    leaf: ArrayLike,
+    sample_weight: ArrayLike | None = None,
+) -> LeafConstants:
+    """For each leaf, the `best_constant` to add to the scores of its rows."""
+    fused, targets, offsets = as_fused(loss), as_input("y", y), as_input("scores", scores)
+    if not targets.shape:
+        raise ValueError("y must have a row for each sample")
+    key, weights = (
+        column_key("leaf", leaf, targets.shape[0]),
+        checked_weights(sample_weight, targets.shape[0]),
+    )
+    call: Any = (targets, offsets)
+    if fused == losses.SquaredError() and len(targets.shape) == 1 and targets.mask is None:
+        # Weights only mark the rows to leave out here, so that the gradient is 2 r.
+        counts = None if weights.values is None else weights.values > 0
+        wide: Any = targets._replace(values=targets.floats())
+        doubled = np.empty(offsets.shape)
+        fused.value_and_grad(wide, call[1], sample_weight=counts, reduction="sum", out=doubled)
+        leaves = class_moments("leaf", key, Input("scores", doubled), weights)
+        return LeafConstants(leaves.labels, leaves.means[:, 0] / -2)
+
+    fused(*call, sample_weight=weights.values)  # so that an error has the index of the whole
+    (order, ends), (key,) = with_keys(_core.sort_rows, key)
+    parts = np.split(order, ends[:-1])
+    mass = np.array(
+        [len(rows) if weights.values is None else weights.values[rows].sum() for rows in parts]
+    )
+    check_present("leaf", key, mass, weights)
+    ranks, constants = np.flatnonzero(mass), []
+    for rows in (parts[rank] for rank in ranks):
+        own_y, own_scores = (source.part(rows) for source in call)
+        constants.append(
+            fused.best_constant(
+                own_y,
+                sample_weight=None if weights.values is None else weights.values[rows],
+                offset=own_scores,
+            )
+        )
+    return LeafConstants(labels_of(key, ranks), np.array(constants))

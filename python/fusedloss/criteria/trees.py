@@ -1,0 +1,210 @@
+"""The impurities that decision trees are grown and pruned by."""
+
+import operator
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from fusedloss import _core
+from fusedloss._definitions import domains
+from fusedloss._definitions.base import Array
+from fusedloss._inputs import Input, as_input
+from fusedloss.criteria._samples import (
+    Weights,
+    check_present,
+    checked_matrix,
+    checked_weights,
+    class_moments,
+    column_key,
+    with_keys,
+)
+from fusedloss.evaluation._groups import joined
+from fusedloss.evaluation._keys import Key
+
+_IMPURITIES = ("gini", "entropy", "squared_error", "misclassification")
+
+
+class Split(NamedTuple):
+    """Rows with `X[:, feature] <= threshold` go left."""
+
+    feature: int
+    threshold: float
+    gain: float
+
+
+class _Cells(NamedTuple):
+    """The combinations of a part and a class that have weight, in the order of their parts."""
+
+    part: Array
+    label: Array
+    mass: Array
+    unit: float
+
+    def totals(self, by: Array) -> Array:
+        """For each cell, the weight of those that share its part or its label."""
+        return np.bincount(by, self.mass)[by]
+
+    def impurity(self, criterion: str) -> float:
+        """Of each part, times its weight, summed."""
+        totals, starts = self.totals(self.part), np.flatnonzero(np.diff(self.part, prepend=-1))
+        # The rest of a part is summed on its own for its heaviest class, where subtracting cancels.
+        is_heavy = self.mass > totals / 2
+        rest = np.where(
+            is_heavy, np.bincount(self.part, self.mass * ~is_heavy)[self.part], totals - self.mass
+        )
+        if criterion == "misclassification":
+            return float(np.minimum.reduceat(rest, starts).sum())
+        terms = rest / totals if criterion == "gini" else np.log1p(rest / self.mass) / np.log(2)
+        return float((self.mass * terms).sum())
+
+    def mean_impurity(self, criterion: str) -> float:
+        return self.impurity(criterion) / float(self.mass.sum())
+
+    def information_gain(self) -> float:
+        total = self.mass.sum()
+        surprise = np.log2(self.mass / self.totals(self.part) * (total / self.totals(self.label)))
+        return max(float((self.mass * surprise).sum() / total), 0.0)
+
+
+def _cells(y: object, sample_weight: object, name: str = "", parts: object = None) -> _Cells:
+    keys = [column_key("y", y)]
+    rows = len(keys[0].values)
+    keys += [column_key(name, parts, rows)] if name else []
+    weights = checked_weights(sample_weight, rows)
+    if name and keys[0].size * keys[1].size > 4 * rows + 65536:
+        # Nearly every combination is absent, so only those that occur are counted.
+        keys = [key.settled() for key in keys]
+        pairs = joined(keys[1], keys[0], 0)
+        mass = _table(pairs, [], weights)[0]
+        rows_of_pairs = np.zeros(pairs.size, int)
+        rows_of_pairs[pairs.row_ranks()] = np.arange(rows)
+        label, part = (key.row_ranks()[rows_of_pairs[mass > 0]] for key in keys)
+        mass = mass[mass > 0]
+    else:
+        table, keys = with_keys(
+            lambda y, *others: _core.cross_tables(y, list(others), weights.values), *keys
+        )
+        part, label = np.nonzero(table)
+        mass = table[part, label]
+    for argument, key, ranks in zip(("y", name), keys, (label, part), strict=False):
+        check_present(argument, key, np.bincount(ranks, minlength=key.size), weights)
+    return _Cells(part, label, mass, weights.unit)
+
+
+def _table(key: Key, features: list[Key], weights: Weights) -> Array:
+    return with_keys(lambda key: _core.cross_tables(key, features, weights.values), key)[0]
+
+
+def entropy(y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+    """Of labels of any type, in bits."""
+    return _cells(y, sample_weight).mean_impurity("entropy")
+
+
+def gini(y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+    """The chance that two samples, drawn with replacement, have different labels."""
+    return _cells(y, sample_weight).mean_impurity("gini")
+
+
+def information_gain(
+    y: ArrayLike, feature: ArrayLike, sample_weight: ArrayLike | None = None
+) -> float:
+    """The fall in entropy from splitting on each value of a categorical feature."""
+    return _cells(y, sample_weight, "feature", feature).information_gain()
+
+
+def gain_ratio(y: ArrayLike, feature: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
+    """The information gain over the feature's own entropy, or 0 for a constant feature."""
+    cells = _cells(y, sample_weight, "feature", feature)
+    mass = np.bincount(cells.part, cells.mass)
+    (parts,) = mass.nonzero()
+    own = _Cells(0 * parts, parts, mass[parts], 1).mean_impurity("entropy")
+    return cells.information_gain() / own if own > 0 else 0.0
+
+
+def _check_criterion(criterion: object, choices: tuple[str, ...]) -> None:
+    if not isinstance(criterion, str) or criterion not in choices:
+        raise ValueError(
+            f"criterion must be one of {', '.join(map(repr, choices))}, not {criterion!r}"
+        )
+
+
+def _targets(y: object) -> Input:
+    source = as_input("y", y)
+    if len(source.shape) != 1 and source.shape[1:] != (1,):
+        raise ValueError(f"y must be one column, but has shape {source.shape}")
+    return source.viewed(lambda array: array.reshape(-1))
+
+
+def tree_cost(
+    y: ArrayLike,
+    leaf: ArrayLike,
+    criterion: str,
+    alpha: float = 0.0,
+    sample_weight: ArrayLike | None = None,
+) -> float:
+    """The sum over leaves of weight x impurity, plus `alpha` for each leaf that has weight."""
+    _check_criterion(criterion, _IMPURITIES)
+    alpha = domains.NON_NEGATIVE.parameter("alpha", alpha)
+    if criterion != "squared_error":
+        cells = _cells(y, sample_weight, "leaf", leaf)
+        return cells.impurity(criterion) * cells.unit + alpha * int(
+            np.count_nonzero(np.diff(cells.part)) + 1
+        )
+    targets = _targets(y)
+    key, weights = (
+        column_key("leaf", leaf, targets.shape[0]),
+        checked_weights(sample_weight, targets.shape[0]),
+    )
+    leaves = class_moments("leaf", key, targets, weights)
+    return float(leaves.spreads.sum()) * weights.unit + alpha * len(leaves.mass)
+
+
+def best_split(
+    X: ArrayLike,
+    y: ArrayLike,
+    criterion: str = "gini",
+    min_samples_leaf: int = 1,
+    sample_weight: ArrayLike | None = None,
+) -> Split | None:
+    """The threshold on any feature that lowers the mean impurity most, or has the best gain ratio.
+
+    Ties go to the lowest feature, and then the lowest threshold. The result is None if the node is
+    pure, or if no threshold leaves `min_samples_leaf` rows of positive weight on each side.
+    """
+    _check_criterion(criterion, (*_IMPURITIES, "gain_ratio"))
+    if operator.index(min_samples_leaf) < 1:
+        raise ValueError(f"min_samples_leaf must be at least 1, not {min_samples_leaf}")
+    source: Any = _targets(y) if criterion == "squared_error" else column_key("y", y).settled()
+    rows = len(source.values)
+    weights, matrix = checked_weights(sample_weight, rows), checked_matrix(X, rows)
+    if criterion == "squared_error":
+        weights.search().check(source, domains.FINITE)
+        targets = source.floats()
+        counted = targets if weights.values is None else targets[weights.values > 0]
+        lowest, highest = float(counted.min()), float(counted.max())
+        classes, is_pure, unit = 0, lowest == highest, highest / 2 - lowest / 2 or 1.0
+        with np.errstate(all="ignore"):
+            targets = (targets - (lowest / 2 + highest / 2)) / unit
+        targets -= (
+            np.average(targets)
+            if weights.values is None
+            else np.average(targets[weights.values > 0], weights=weights.values[weights.values > 0])
+        )
+    else:
+        mass = _table(source, [], weights)[0]
+        check_present("y", source, mass, weights)
+        targets, classes, is_pure, unit = (
+            source.row_ranks().astype(np.int32),
+            source.size,
+            int(np.count_nonzero(mass)) < 2,
+            1.0,
+        )
+    try:
+        feature, threshold, gain = _core.best_split(
+            matrix.values, targets, classes, weights.values, criterion, min(min_samples_leaf, rows)
+        )
+    except _core.InvalidInput:
+        weights.search().check(matrix, domains.FINITE)
+        raise
+    return None if is_pure or feature < 0 else Split(feature, threshold, gain * unit * unit)

@@ -1,0 +1,165 @@
+"""`fusedloss.criteria` in plain NumPy, by the definitions. It assumes valid input."""
+
+from typing import Any
+
+import numpy as np
+
+from fusedloss._definitions.base import Array, Loss
+from fusedloss._definitions.links import softmax
+
+
+def _counted(sample_weight: Any, *arrays: Any) -> list[Array]:
+    """The weights, and then the arrays, without the rows of weight 0."""
+    weight = np.ones(len(arrays[0])) if sample_weight is None else np.asarray(sample_weight, float)
+    return [np.asarray(array)[weight > 0] for array in (weight, *arrays)]
+
+
+def _impurity(y: Array, weight: Array, criterion: str) -> float:
+    if criterion == "squared_error":
+        return float(np.average((y - np.average(y, weights=weight)) ** 2, weights=weight))
+    p = np.bincount(np.unique(y, return_inverse=True)[1], weight) / weight.sum()
+    return float(
+        {"gini": 1 - p @ p, "misclassification": 1 - p.max()}.get(criterion, -p @ np.log2(p))
+    )
+
+
+def entropy(y: Any, sample_weight: Any = None) -> float:
+    weight, y = _counted(sample_weight, y)
+    return _impurity(y, weight, "entropy")
+
+
+def gini(y: Any, sample_weight: Any = None) -> float:
+    weight, y = _counted(sample_weight, y)
+    return _impurity(y, weight, "gini")
+
+
+def tree_cost(
+    y: Any, leaf: Any, criterion: str, alpha: float = 0.0, sample_weight: Any = None
+) -> float:
+    weight, y, leaf = _counted(sample_weight, y, leaf)
+    leaves = (leaf == label for label in np.unique(leaf))
+    return float(
+        sum(
+            weight[rows].sum() * _impurity(y[rows], weight[rows], criterion) + alpha
+            for rows in leaves
+        )
+    )
+
+
+def _gain(y: Array, part: Array, weight: Array, criterion: str) -> float:
+    gain = _impurity(y, weight, criterion) - tree_cost(y, part, criterion, 0, weight) / float(
+        weight.sum()
+    )
+    return gain / (entropy(part, weight) or np.inf) if criterion == "gain_ratio" else gain
+
+
+def information_gain(y: Any, feature: Any, sample_weight: Any = None) -> float:
+    weight, y, feature = _counted(sample_weight, y, feature)
+    return _gain(y, feature, weight, "entropy")
+
+
+def gain_ratio(y: Any, feature: Any, sample_weight: Any = None) -> float:
+    weight, y, feature = _counted(sample_weight, y, feature)
+    return _gain(y, feature, weight, "gain_ratio")
+
+
+def best_split(
+    X: Any, y: Any, criterion: str = "gini", min_samples_leaf: int = 1, sample_weight: Any = None
+) -> tuple[int, float, float] | None:
+    weight, X, y = _counted(sample_weight, X, y)
+    best, tie = None, 1e-12 * _impurity(y, weight, criterion)
+    for j, column in enumerate(X.T.astype(float) if len(np.unique(y)) > 1 else []):
+        values = np.unique(column)
+        for threshold in values[:-1] / 2 + values[1:] / 2:
+            if (
+                min_samples_leaf
+                <= (goes_left := column <= threshold).sum()
+                <= len(y) - min_samples_leaf
+            ):
+                gain = _gain(y, goes_left, weight, criterion)
+                best = (j, threshold, gain) if best is None or gain > best[2] + tie else best
+    return best
+
+
+def _class_weights(y: Any, sample_weight: Any, prior_smoothing: float) -> tuple[Array, Array]:
+    """Each row's weight in each class, and the log of the prior."""
+    weight, y = _counted(sample_weight, y)
+    by_class = (np.unique(y)[:, None] == y) * weight
+    mass = by_class.sum(axis=1) + prior_smoothing
+    return by_class, np.log(mass / mass.sum())
+
+
+def categorical_joint(
+    X: Any,
+    y: Any,
+    queries: Any,
+    smoothing: float = 1.0,
+    prior_smoothing: float = 0.0,
+    sample_weight: Any = None,
+) -> Array:
+    """`categorical_nb(X, y, ...).joint_log_likelihood(queries)`."""
+    by_class, joint = _class_weights(y, sample_weight, prior_smoothing)
+    for column, asked in zip(_counted(sample_weight, X)[1].T, np.asarray(queries).T, strict=True):
+        matches = asked[:, None] == column
+        totals = by_class.sum(axis=1) + smoothing * len(np.unique(column))
+        with np.errstate(divide="ignore"):
+            logs = np.log((matches @ by_class.T + smoothing) / totals)
+        joint = joint + np.where(matches.any(axis=1, keepdims=True), logs, 0)
+    return joint
+
+
+def gaussian_joint(
+    X: Any,
+    y: Any,
+    queries: Any,
+    var_smoothing: float = 1e-9,
+    prior_smoothing: float = 0.0,
+    sample_weight: Any = None,
+) -> Array:
+    """`gaussian_nb(X, y, ...).joint_log_likelihood(queries)`."""
+    (by_class, prior), (weight, X) = (
+        _class_weights(y, sample_weight, prior_smoothing),
+        _counted(sample_weight, X),
+    )
+    shares = by_class / by_class.sum(axis=1, keepdims=True)
+    means = shares @ X
+    variances = np.einsum("ki,kij->kj", shares, (X - means[:, None]) ** 2)
+    variances += var_smoothing * max(_impurity(column, weight, "squared_error") for column in X.T)
+    terms = np.log(2 * np.pi * variances) + (np.asarray(queries)[:, None] - means) ** 2 / variances
+    return np.asarray(prior - terms.sum(axis=-1) / 2)
+
+
+def bayes_decision(joint_log_likelihood: Any, cost_matrix: Any = None) -> Array:
+    joint = np.asarray(joint_log_likelihood, float)
+    return np.asarray(
+        (-joint if cost_matrix is None else softmax(joint) @ cost_matrix).argmin(axis=1)
+    )
+
+
+def knn_risk(y: Any, neighbor_labels: Any, sample_weight: Any = None) -> Array:
+    classes = np.unique(neighbor_labels)
+    votes = (np.asarray(neighbor_labels)[..., None] == classes).cumsum(axis=1)
+    return np.asarray(
+        np.average(classes[votes.argmax(axis=-1)] != np.asarray(y)[:, None], 0, sample_weight)
+    )
+
+
+def adaboost_step(
+    y: Any, predictions: Any, sample_weight: Any = None
+) -> tuple[float, float, Array]:
+    is_wrong = (np.asarray(y) > 0) != (np.asarray(predictions) > 0)
+    weight = np.ones(len(is_wrong)) if sample_weight is None else np.asarray(sample_weight, float)
+    error = float(np.average(is_wrong, weights=weight))
+    alpha = float(np.log(max(1 - error, 2.0**-52) / max(error, 2.0**-52)) / 2)
+    weight = weight * np.exp(np.where(is_wrong, alpha, -alpha))
+    return error, alpha, weight / weight.sum()
+
+
+def leaf_constants(
+    loss: Loss, y: Any, scores: Any, leaf: Any, sample_weight: Any = None
+) -> tuple[Array, Array]:
+    weight, y, scores, leaf = _counted(sample_weight, y, scores, leaf)
+    leaves = (leaf == label for label in np.unique(leaf))
+    return np.unique(leaf), np.array(
+        [loss.best_constant(y[k], sample_weight=weight[k], offset=scores[k]) for k in leaves]
+    )
