@@ -100,7 +100,8 @@ def _of_elements(loss: pointwise.Pointwise, y: Array, weight: Array | None, offs
             return -math.inf
         start, reach = math.log(mean(np.maximum(y, 0))), 1.0
     elif isinstance(loss, pointwise.Logistic | pointwise.Exponential | pointwise.Focal):
-        positive, negative = mean(np.maximum(y, 0)), mean(1 - np.maximum(y, 0))
+        positive = mean(y if y.min() >= 0 else np.maximum(y, 0))
+        negative = 1 - positive if positive < 0.99 else mean(1 - np.maximum(y, 0))
         alpha = loss._parameters.get("alpha")
         if positive == 0 or negative == 0 or alpha in (0, 1):
             return -math.inf if positive == 0 or alpha == 0 else math.inf
