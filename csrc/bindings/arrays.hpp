@@ -24,14 +24,14 @@ inline double* vector_of(py::handle array, std::int64_t size) {
 
 // Makes an array, and has `fill` set it without the GIL.
 template <class Fill>
-py::array computed(std::int64_t rows, std::int64_t columns, const Fill& fill) {
+py::array_t<double> computed(std::int64_t rows, std::int64_t columns, const Fill& fill) {
   py::array_t<double> result({rows, columns});
   double* data = result.mutable_data();
   {
     const py::gil_scoped_release release;
     fill(data);
   }
-  return std::move(result);
+  return result;
 }
 
 using Ranks = py::array_t<std::int32_t, py::array::c_style>;
