@@ -56,18 +56,14 @@ def softmax_callback(scores, data, factor):
 def test_callback(benchmark, host, loss, size):
     rng, classes = np.random.default_rng(0), 2 if loss == "logistic" else 5
     rows = SIZES[size] // (1 if classes == 2 else 5)
-    X, y, scores = (
-        rng.random((rows, 1)),
-        rng.integers(classes, size=rows),
-        rng.normal(size=rows if classes == 2 else (rows, 5)),
-    )
+    X = rng.random((rows, 1))
+    y = rng.integers(classes, size=rows)
+    scores = rng.normal(size=rows if classes == 2 else (rows, 5))
     if host == "XGBoost":
-        data, scores, ours, factor = (
-            xgb.DMatrix(X, y),
-            np.float32(scores),
-            xgboost.objective(loss),
-            2,
-        )
+        data = xgb.DMatrix(X, y)
+        scores = np.float32(scores)
+        ours = xgboost.objective(loss)
+        factor = 2
     else:
         data = lgb.Dataset(X, y, params={"verbose": -1}).construct()
         scores, ours, factor = np.asfortranarray(scores), lightgbm.objective(loss), 5 / 4

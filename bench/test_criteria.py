@@ -75,26 +75,18 @@ def least_risk(joint, costs):
 def jobs(n):
     """For each row of the report: our call, and the peer's name and call."""
     rng = np.random.default_rng(0)
-    y, leaf, (target, scores, weight) = (
-        rng.integers(5, size=n),
-        rng.integers(40, size=n),
-        rng.random((3, n)),
-    )
+    y = rng.integers(5, size=n)
+    leaf = rng.integers(40, size=n)
+    (target, scores, weight) = rng.random((3, n))
     labels, votes = rng.choice([-1, 1], (2, n))
     few = n // 10
-    categories, X, joint = (
-        rng.integers(5, size=(few, 11)),
-        rng.normal(size=(few, 11)),
-        rng.normal(size=(few, 5)),
-    )
-    categorical, gaussian = (
-        criteria.categorical_nb(categories, y[:few]),
-        criteria.gaussian_nb(X, y[:few]),
-    )
-    their_categorical, their_gaussian = (
-        naive_bayes.CategoricalNB().fit(categories, y[:few]),
-        naive_bayes.GaussianNB().fit(X, y[:few]),
-    )
+    categories = rng.integers(5, size=(few, 11))
+    X = rng.normal(size=(few, 11))
+    joint = rng.normal(size=(few, 5))
+    categorical = criteria.categorical_nb(categories, y[:few])
+    gaussian = criteria.gaussian_nb(X, y[:few])
+    their_categorical = naive_bayes.CategoricalNB().fit(categories, y[:few])
+    their_gaussian = naive_bayes.GaussianNB().fit(X, y[:few])
     costs = 1 - np.eye(5) + rng.random((5, 5))
 
     def gaussian_by_products():

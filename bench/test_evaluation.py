@@ -169,10 +169,8 @@ def pinball(y, z, levels):
 def test_several_quantiles(benchmark, size):
     rng, n, levels = np.random.default_rng(0), SIZES[size] // 9, np.array(LEVELS)
     y, z, loss = rng.random(n), rng.random((n, 9)), fl.Quantile(LEVELS)
-    tensors, compiled = (
-        list(map(torch.from_numpy, (y, z, levels))),
-        torch.compile(pinball, dynamic=False),
-    )
+    tensors = list(map(torch.from_numpy, (y, z, levels)))
+    compiled = torch.compile(pinball, dynamic=False)
 
     def with_numpy():
         r = z - y[:, None]

@@ -36,10 +36,8 @@ def test_squared_error():
 @pytest.mark.parametrize(("rounds", "classes"), [(6, 2), (40, 5), (4, 30)])
 def test_zero_one_takes_the_lowest_mode(convert, rounds, classes):
     rng = np.random.default_rng(0)
-    (y, ideal), z = (
-        rng.integers(classes + 2, size=(2, 1500)),
-        rng.integers(classes, size=(rounds, 1500)),
-    )
+    (y, ideal) = rng.integers(classes + 2, size=(2, 1500))
+    z = rng.integers(classes, size=(rounds, 1500))
     mode = stats.mode(z).mode
     expected = np.mean(z != y), np.mean(mode != ideal), np.mean(z != mode), np.mean(y != ideal)
     assert fl.bias_variance(convert(y), convert(z), "zero_one", convert(ideal)) == pytest.approx(

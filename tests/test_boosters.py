@@ -252,10 +252,8 @@ def test_the_callbacks_serve_the_estimators(host, loss):
             sample_weight_eval_set=[WEIGHT],
             verbose=False,
         )
-        scores, log = (
-            pickle.loads(pickle.dumps(model)).predict(X, output_margin=True),
-            model.evals_result()["validation_0"],
-        )
+        scores = pickle.loads(pickle.dumps(model)).predict(X, output_margin=True)
+        log = model.evals_result()["validation_0"]
     else:
         model = getattr(lgb, f"LGBM{kind}")(
             objective=lightgbm.objective(loss), n_estimators=20, **QUIET
@@ -269,10 +267,8 @@ def test_the_callbacks_serve_the_estimators(host, loss):
             eval_sample_weight=[WEIGHT],
             eval_metric=lightgbm.metric(loss, raw=True),
         )
-        scores, (log,) = (
-            pickle.loads(pickle.dumps(model)).predict(X, raw_score=True),
-            model.evals_result_.values(),
-        )
+        scores = pickle.loads(pickle.dumps(model)).predict(X, raw_score=True)
+        (log,) = model.evals_result_.values()
     costs = log[xgboost.objective(loss).__name__]
     assert costs[-1] == pytest.approx(loss(y, scores, sample_weight=WEIGHT), abs=1e-5)
     assert costs[-1] < 0.6 * costs[0]

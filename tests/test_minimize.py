@@ -176,10 +176,8 @@ def test_targets_of_any_scale(loss, scale):
     """Far beyond delta, a robust loss is the absolute error, and far within it half the square."""
     X, y = problem(fl.GammaLogLink(), 500, 8)
     like = "mae" if scale > 1 else "mse"
-    plain, result = (
-        fit(X, y, like if "_log" not in loss and loss[0] != "m" else loss),
-        fit(X, y * scale, loss),
-    )
+    plain = fit(X, y, like if "_log" not in loss and loss[0] != "m" else loss)
+    result = fit(X, y * scale, loss)
     np.testing.assert_allclose(result.coef, plain.coef * (1 if "_log" in loss else scale), 1e-3)
 
 
@@ -208,10 +206,8 @@ def test_a_large_fit_stops_as_near_as_a_tight_one(loss):
 @pytest.mark.parametrize("convert", [np.asarray, sparse.csr_array, sparse.csc_array])
 def test_a_wide_lasso(convert):
     X, y = problem(fl.SquaredError(), 80, 2000)
-    result, peer = (
-        fit(convert(X), y, "mse", fl.L1(0.02)),
-        linear_model.Lasso(0.01, tol=1e-13, max_iter=10**5).fit(X, y),
-    )
+    result = fit(convert(X), y, "mse", fl.L1(0.02))
+    peer = linear_model.Lasso(0.01, tol=1e-13, max_iter=10**5).fit(X, y)
     np.testing.assert_allclose(result.coef, peer.coef_, 1e-6, 0)
 
 

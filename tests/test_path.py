@@ -29,10 +29,8 @@ def test_the_default_path_spans_the_best_strength(loss, penalty):
 
 def test_costs_are_those_of_fits_to_the_folds():
     X, y = problem(loss := fl.PoissonLogLink())
-    weight, splits = (
-        np.arange(120) % 5,
-        [(np.r_[:80, :10], np.r_[80:120]), (np.r_[40:120], np.r_[:40])],
-    )
+    weight = np.arange(120) % 5
+    splits = [(np.r_[:80, :10], np.r_[80:120]), (np.r_[40:120], np.r_[:40])]
     path = fl.LinearObjective(X, y, loss, None, weight).path([0.1, 3], splits)
     for k, strength in enumerate([3, 0.1]):
         costs = []

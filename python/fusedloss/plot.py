@@ -23,15 +23,11 @@ __all__ = ["bias_variance", "comparison", "gradients", "losses", "path", "report
 Losses = Loss | str | Sequence[Loss | str]
 _MOST_ROWS = 200
 # The horizontal axis of each family of losses, and its range.
-_RESIDUAL, _MARGIN = (
-    "residual: prediction - target",
-    "margin: the score in favour of the true class",
-)
-_CHANCE, _MEAN, _LOG_MEAN = (
-    "probability of the true class",
-    "predicted mean, for a target of 1",
-    "log of the predicted mean, for a target of 1",
-)
+_RESIDUAL = "residual: prediction - target"
+_MARGIN = "margin: the score in favour of the true class"
+_CHANCE = "probability of the true class"
+_MEAN = "predicted mean, for a target of 1"
+_LOG_MEAN = "log of the predicted mean, for a target of 1"
 _SPANS = {
     _RESIDUAL: (-3, 3),
     _MARGIN: (-2, 3),
@@ -180,10 +176,8 @@ def report(report: Report, ax: Any = None, loss: str | None = None) -> Any:
     if not report._groups.names:
         ax.errorbar(means[:, 0], range(len(means)), xerr=errors[:, 0], fmt="o", capsize=3)
         return _rows(ax, report.models, quantity)
-    rows, shifts = (
-        np.arange(means.shape[1]),
-        (np.arange(len(means)) - (len(means) - 1) / 2) * 0.6 / len(means),
-    )
+    rows = np.arange(means.shape[1])
+    shifts = (np.arange(len(means)) - (len(means) - 1) / 2) * 0.6 / len(means)
     bars = [
         ax.errorbar(x, rows + shift, xerr=error, fmt="o", capsize=3)
         for x, error, shift in zip(means, errors, shifts, strict=True)

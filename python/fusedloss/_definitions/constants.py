@@ -183,10 +183,8 @@ def _of_classes(loss: multiclass.Multiclass, y: Any, sample_weight: Any, shift: 
     classes = count_outputs(loss, y, sample_weight, None if shift is None else shift.shape[1])
     labels, weight = checked_targets(loss, y, sample_weight, y.shape[0] if y.shape else 1, classes)
     counts = np.s_[:] if weight is None else weight > 0
-    targets, weight = (
-        Input("y_true", labels).floats()[counts],
-        None if weight is None else weight[counts],
-    )
+    targets = Input("y_true", labels).floats()[counts]
+    weight = None if weight is None else weight[counts]
     if len(targets) == 0:
         raise mean_of_nothing()
     shares: Any = (

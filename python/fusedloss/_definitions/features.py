@@ -43,10 +43,8 @@ def check_finite(features: Any) -> None:
         return
 
     def locate(entry: tuple[int, ...]) -> str:
-        run, index = (
-            int(np.searchsorted(features.indptr, entry[0], "right")) - 1,
-            features.indices[entry[0]],
-        )
+        run = int(np.searchsorted(features.indptr, entry[0], "right")) - 1
+        index = features.indices[entry[0]]
         return f"X[{run}, {index}]" if features.format == "csr" else f"X[{index}, {run}]"
 
     Search().check(Input("X", features.data[: features.indptr[-1]], None, locate), domains.FINITE)

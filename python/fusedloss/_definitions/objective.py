@@ -112,10 +112,8 @@ def _class_factors(loss: multiclass.Multiclass, y: Array) -> list[Array]:
     """Rows that another factor leaves out may hold anything."""
     factors = [y != loss.ignore_index] if y.ndim == 1 and loss.ignore_index is not None else []
     if loss.class_weight is not None:
-        known, weights = (
-            np.nan_to_num(y).clip(0, len(loss.class_weight) - 1),
-            np.array(loss.class_weight),
-        )
+        known = np.nan_to_num(y).clip(0, len(loss.class_weight) - 1)
+        weights = np.array(loss.class_weight)
         factors.append(known @ weights if y.ndim > 1 else weights[known.astype(int)])
     return factors
 

@@ -15,6 +15,7 @@ from fusedloss._inputs import as_input
 from fusedloss._names import as_fused, name_of
 
 _SAMPLE = 1024
+_SPREAD = np.sort(np.arange(_SAMPLE) * (5**0.5 - 1) / 2 % 1)
 # The score of a class that never occurs, about as low as the hosts' own objectives go.
 _FURTHEST_START = 15.0
 # Tuned on tied, skewed and contaminated targets: the least residual that counts as typical, as a
@@ -34,14 +35,10 @@ def boostable(loss: Loss | str) -> Fused:
         raise ValueError(
             f"{fused!r} cannot be boosted: scores of 0 are an optimum, and classify nothing"
         )
-    return (
-        losses.SquaredError() if isinstance(fused, losses.RootMeanSquaredError) else _checked(fused)
-    )
-
-
-def _checked(loss: Fused) -> Fused:
-    _ = loss._boosting  # which raises with the reason, if there is none
-    return loss
+    if isinstance(fused, losses.RootMeanSquaredError):
+        return losses.SquaredError()
+    _ = fused._boosting  # which raises with the reason, if there is none
+    return fused
 
 
 def short_name(loss: Loss) -> str:
@@ -51,9 +48,6 @@ def short_name(loss: Loss) -> str:
 def _sample(array: Array) -> Array:
     """Rows that are spread evenly, but with no period that the data could share."""
     return array if len(array) <= _SAMPLE else array[(_SPREAD * len(array)).astype(int)]
-
-
-_SPREAD = np.sort(np.arange(_SAMPLE) * (5**0.5 - 1) / 2 % 1)
 
 
 def _typical_size(values: Array) -> float:

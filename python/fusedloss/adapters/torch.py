@@ -74,14 +74,8 @@ def _chained(ctx: Any, scale: Any, slope: Any) -> Any:
         slope = _apply(ctx.name, ctx.reduction, ctx.order + 1, *arguments)
     elif _is_one(scale):
         return None, None, None, slope, None, None
-    return (
-        None,
-        None,
-        None,
-        slope * (scale[..., None] if 0 < scale.ndim < slope.ndim else scale),
-        None,
-        None,
-    )
+    by_element = scale[..., None] if 0 < scale.ndim < slope.ndim else scale
+    return None, None, None, slope * by_element, None, None
 
 
 def _is_one(scale: torch.Tensor) -> bool:

@@ -150,10 +150,8 @@ def categorical_nb(
         for x in [("smoothing", smoothing), ("prior_smoothing", prior_smoothing)]
     )
     key = column_key("y", y)
-    weights, features = (
-        checked_weights(sample_weight, len(key.values)),
-        _feature_keys(X, len(key.values)),
-    )
+    weights = checked_weights(sample_weight, len(key.values))
+    features = _feature_keys(X, len(key.values))
     stacked, (key, *features) = with_keys(
         lambda y, *others: _core.cross_tables(y, list(others), weights.values), key, *features
     )

@@ -93,10 +93,8 @@ def leaf_constants(
     fused, targets, offsets = as_fused(loss), as_input("y", y), as_input("scores", scores)
     if not targets.shape:
         raise ValueError("y must have a row for each sample")
-    key, weights = (
-        column_key("leaf", leaf, targets.shape[0]),
-        checked_weights(sample_weight, targets.shape[0]),
-    )
+    key = column_key("leaf", leaf, targets.shape[0])
+    weights = checked_weights(sample_weight, targets.shape[0])
     call: Any = (targets, offsets)
     if fused == losses.SquaredError() and len(targets.shape) == 1 and targets.mask is None:
         # Weights only mark the rows to leave out here, so that the gradient is 2 r.

@@ -152,10 +152,8 @@ def tree_cost(
             np.count_nonzero(np.diff(cells.part)) + 1
         )
     targets = _targets(y)
-    key, weights = (
-        column_key("leaf", leaf, targets.shape[0]),
-        checked_weights(sample_weight, targets.shape[0]),
-    )
+    key = column_key("leaf", leaf, targets.shape[0])
+    weights = checked_weights(sample_weight, targets.shape[0])
     leaves = class_moments("leaf", key, targets, weights)
     return float(leaves.spreads.sum()) * weights.unit + alpha * len(leaves.mass)
 
@@ -194,12 +192,10 @@ def best_split(
     else:
         mass = _table(source, [], weights)[0]
         check_present("y", source, mass, weights)
-        targets, classes, is_pure, unit = (
-            source.row_ranks().astype(np.int32),
-            source.size,
-            int(np.count_nonzero(mass)) < 2,
-            1.0,
-        )
+        targets = source.row_ranks().astype(np.int32)
+        classes = source.size
+        is_pure = int(np.count_nonzero(mass)) < 2
+        unit = 1.0
     try:
         feature, threshold, gain = _core.best_split(
             matrix.values, targets, classes, weights.values, criterion, min(min_samples_leaf, rows)

@@ -79,10 +79,8 @@ class Reader:
     """Users' text reaches DuckDB only as parameters, and columns are named by their position."""
 
     def __init__(self, dialect: Dialect) -> None:
-        self._duckdb, self._arrow = (
-            _extras.require("duckdb", "eval"),
-            _extras.require("pyarrow", "eval"),
-        )
+        self._duckdb = _extras.require("duckdb", "eval")
+        self._arrow = _extras.require("pyarrow", "eval")
         self._dialect = dialect
         self._connection = self._duckdb.connect(
             config={

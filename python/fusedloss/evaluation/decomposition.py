@@ -15,11 +15,9 @@ from fusedloss._names import as_fused
 from fusedloss.evaluation._class_labels import LabelTable
 from fusedloss.evaluation._keys import Key
 
-_SQUARED, _LOGISTIC, _SOFTMAX = (
-    losses.SquaredError(),
-    losses.Logistic(),
-    losses.SoftmaxCrossEntropy(),
-)
+_SQUARED = losses.SquaredError()
+_LOGISTIC = losses.Logistic()
+_SOFTMAX = losses.SoftmaxCrossEntropy()
 _BINARY, _CATEGORICAL = losses.BinaryCrossEntropy(), losses.CategoricalCrossEntropy()
 
 

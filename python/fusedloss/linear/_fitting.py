@@ -42,12 +42,10 @@ class Fitter:
             raise ValueError(
                 f"{loss!r} cannot be minimised: {reason}. Fit Hinge or Logistic instead"
             )
-        self.blocks, self.loss, self._outputs, self._fit_intercept = (
-            blocks,
-            loss,
-            outputs,
-            fit_intercept,
-        )
+        self.blocks = blocks
+        self.loss = loss
+        self._outputs = outputs
+        self._fit_intercept = fit_intercept
         self._tol, self._max_iter = tol, max_iter
 
     def on(self, blocks: Blocks) -> "Fitter":
@@ -118,30 +116,24 @@ class Fitter:
             here = min(problem.evaluate(problem.point_of(start)), here, key=lambda x: x.value)
         if problem.strengths[0]:
             return self._by_working_sets(problem, here, first_value)
-        iterations = 0
+        work = problem.entries * problem.outputs * problem.hessian_cost
         is_quadratic = isinstance(problem.loss, losses.SquaredError)
-        if (
-            not is_quadratic
-            and problem.size <= MOST_FACTORED
-            and problem.entries * problem.outputs * problem.hessian_cost > 1e6
-        ):
-            # Only Newton's steps can tell an optimum from a slide towards infinity.
-            may_diverge = isinstance(self.loss, ASYMPTOTIC) and not any(problem.strengths)
-            here, iterations, is_flat = _lbfgs.descend(
-                problem, here, 1e-4 if may_diverge else self._tol / 4, self._max_iter
-            )
-            optimality = problem.optimality(here.slope)
-            intercepts = here.point[problem.width - 1 :: problem.width]
-            may_diverge |= (
-                isinstance(self.loss, ASYMPTOTIC)
-                and np.abs(intercepts - problem.constant).max() > 8
-            )
-            if (
-                (is_flat or problem.is_certain(here, self._tol))
-                and optimality <= self._tol
-                and not may_diverge
-            ):
-                return Solution(here.point, optimality, iterations)
+        if is_quadratic or problem.size > MOST_FACTORED or work <= 1e6:
+            return Newton(problem, self._tol).run(here, first_value, self._max_iter, 0)
+        return self._from_lbfgs(problem, here, first_value)
+
+    def _from_lbfgs(self, problem: Problem, here: Evaluated, first_value: float) -> Solution:
+        """Newton's steps finish if L-BFGS lacks evidence: only they can see a slide to infinity."""
+        is_asymptotic = isinstance(self.loss, ASYMPTOTIC)
+        may_diverge = is_asymptotic and not any(problem.strengths)
+        goal = 1e-4 if may_diverge else self._tol / 4
+        here, iterations, is_flat = _lbfgs.descend(problem, here, goal, self._max_iter)
+        intercepts = here.point[problem.width - 1 :: problem.width]
+        may_diverge |= is_asymptotic and np.abs(intercepts - problem.constant).max() > 8
+        optimality = problem.optimality(here.slope)
+        has_evidence = (is_flat and optimality <= self._tol) or problem.is_certain(here, self._tol)
+        if has_evidence and not may_diverge:
+            return Solution(here.point, optimality, iterations)
         return Newton(problem, self._tol).run(here, first_value, self._max_iter, iterations)
 
     def _by_working_sets(self, problem: Problem, here: Evaluated, first_value: float) -> Solution:

@@ -44,10 +44,8 @@ class _Block(NamedTuple):
 
 
 def _first_block(rows: Rows, parameters: Array, unit: float, margin: float) -> _Block:
-    pieces, scores = (
-        pieces_of(rows.loss, rows.targets(), rows.outputs),
-        rows.matrix.design.scores(parameters),
-    )
+    pieces = pieces_of(rows.loss, rows.targets(), rows.outputs)
+    scores = rows.matrix.design.scores(parameters)
     return _Block(rows.matrix, Barrier(pieces, scores, rows.shares(), unit, margin))
 
 
@@ -77,10 +75,8 @@ class InteriorPoint:
             error = gap / (self._first_value or np.inf)
             if not error > tol or iterations == max_iter or stalls >= _PATIENCE:
                 solution = self._certified(gap, iterations)
-                best, error = (
-                    min(best, solution, key=lambda each: each.optimality),
-                    solution.optimality,
-                )
+                best = min(best, solution, key=lambda each: each.optimality)
+                error = solution.optimality
             lowest, stalls = (error, 0) if error < 0.9 * lowest else (lowest, stalls + 1)
             is_spent = not gap > 1e-18 * self._first_value or stalls > (
                 3 if best.optimality <= tol else _PATIENCE
@@ -154,10 +150,8 @@ class InteriorPoint:
         return step, Reach(max(primal), max(dual), np.sum(terms, axis=0))
 
     def _change(self, method: Callable[..., Barrier], *arguments: float) -> None:
-        self._blocks, self._l1 = (
-            self._blocks.derive(_Block.changed, method, *arguments),
-            method(self._l1, *arguments),
-        )
+        self._blocks = self._blocks.derive(_Block.changed, method, *arguments)
+        self._l1 = method(self._l1, *arguments)
 
     def _advance(self, gap: float, per_centre: float, optimality: float) -> None:
         solve = self._solver(optimality)

@@ -63,10 +63,8 @@ class Newton:
             if there is None and not is_last and self._damping < 1:
                 self._damping = 1.0
             elif there is None or is_last:
-                here, trouble = (
-                    there or here,
-                    NO_OPTIMUM if runs_off else "rounding stopped its progress",
-                )
+                here = there or here
+                trouble = NO_OPTIMUM if runs_off else "rounding stopped its progress"
                 break
             here = there or here
             # Another solve by conjugate gradients would cost as much as all before it.

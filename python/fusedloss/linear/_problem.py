@@ -42,12 +42,10 @@ class Problem:
     """
 
     def __init__(self, blocks: Blocks, loss: Fused, outputs: int, fit_intercept: bool) -> None:
-        self.blocks, self.loss, self.outputs, self.fit_intercept = (
-            blocks,
-            loss,
-            outputs,
-            fit_intercept,
-        )
+        self.blocks = blocks
+        self.loss = loss
+        self.outputs = outputs
+        self.fit_intercept = fit_intercept
         self.is_root = isinstance(loss, losses.RootMeanSquaredError)
         parts = [part for part in blocks.apply(Rows.summary) if part.share > 0]
         self.rows, self.entries = sum(x.rows for x in parts), sum(x.entries for x in parts)

@@ -97,10 +97,8 @@ class LinearObjective(objective.Objective):
         slope of the loss. For a piecewise linear loss it is the larger of that KKT residual and the
         relative duality gap, and the starting point `w0` is not used.
         """
-        limits, start = (
-            _checked_limits(tol, max_iter),
-            None if w0 is None else self._shaped("w0", w0),
-        )
+        limits = _checked_limits(tol, max_iter)
+        start = None if w0 is None else self._shaped("w0", w0)
         with _one_blas_thread():
             from fusedloss.linear._fitting import Fitter
 

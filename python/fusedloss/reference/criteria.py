@@ -117,10 +117,8 @@ def gaussian_joint(
     sample_weight: Any = None,
 ) -> Array:
     """`gaussian_nb(X, y, ...).joint_log_likelihood(queries)`."""
-    (by_class, prior), (weight, X) = (
-        _class_weights(y, sample_weight, prior_smoothing),
-        _counted(sample_weight, X),
-    )
+    (by_class, prior) = _class_weights(y, sample_weight, prior_smoothing)
+    (weight, X) = _counted(sample_weight, X)
     shares = by_class / by_class.sum(axis=1, keepdims=True)
     means = shares @ X
     variances = np.einsum("ki,kij->kj", shares, (X - means[:, None]) ** 2)

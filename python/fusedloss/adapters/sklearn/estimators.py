@@ -156,10 +156,8 @@ class _Classifier(ClassifierMixin, _Linear):  # type: ignore[misc]
             fits = self._fit(X, y, [labels == k for k in positives], weight, groups)
         else:
             fits = self._fit(X, y, [labels], weight, groups, n_classes=len(classes))
-        self.coef_, self.intercept_ = (
-            np.vstack([fit.coef for fit in fits]),
-            np.hstack([fit.intercept for fit in fits]),
-        )
+        self.coef_ = np.vstack([fit.coef for fit in fits])
+        self.intercept_ = np.hstack([fit.intercept for fit in fits])
         if len(self.coef_) == 2:  # two classes have one score, as everywhere in scikit-learn
             self.coef_, self.intercept_ = np.diff(self.coef_, axis=0), np.diff(self.intercept_)
         return self
