@@ -22,7 +22,8 @@ def test_the_curvature_is_positive_and_equals_the_reference(isa, row, dtype):
     weight = np.arange(999, dtype=dtype) % 3
     grad, curvature = row.build().grad_and_curvature(y, z, sample_weight=weight)
     expected = row.build().value_and_grad(y, z, sample_weight=weight, reduction="sum")[1]
-    np.testing.assert_allclose(grad, expected, 8 * np.finfo(dtype).eps, 1e-30, strict=True)
+    np.testing.assert_allclose(grad, expected, 8 * np.finfo(dtype).eps, 1e-30)
+    assert (grad.dtype, grad.shape) == (expected.dtype, expected.shape)
     np.testing.assert_array_equal(curvature > 0, weight > 0)
     expected = row.build(fl.reference).grad_and_curvature(y, z, sample_weight=weight)[1]
     np.testing.assert_allclose(curvature, expected, 16 * np.finfo(dtype).eps)
