@@ -4,6 +4,7 @@ project(fusedloss LANGUAGES CXX)
 set(FUSEDLOSS_ISAS "all" CACHE STRING "Instruction sets to build beside the baseline, such as avx2")
 option(FUSEDLOSS_OPENMP "Use OpenMP if the compiler has it" ON)
 option(FUSEDLOSS_WERROR "Treat warnings as errors" OFF)
+option(FUSEDLOSS_SANITIZE "Build with AddressSanitizer and UBSan, for .ci/sanitize" OFF)
 
 set(CMAKE_CXX_STANDARD 17)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)
@@ -46,6 +47,17 @@ else()
   set(flags_avx512 -mavx512f -mavx512cd -mavx512dq -mavx512bw -mfma)
 endif()
 
+if(FUSEDLOSS_SANITIZE)
+  set(sanitizers -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all)
+  target_compile_options(settings INTERFACE ${sanitizers} -O1 -g1 -UNDEBUG -D_GLIBCXX_ASSERTIONS)
+  target_link_options(settings INTERFACE ${sanitizers})
+  # These checks keep each register of a formula in memory, and its build takes ten times as long.
+  set(formula_checks -fno-sanitize=null,alignment,object-size,pointer-overflow,vptr
+      -fno-sanitize-address-use-after-scope)
+  set_property(SOURCE csrc/kernels/pointwise.cpp csrc/kernels/products.cpp csrc/kernels/rows.cpp
+               PROPERTY COMPILE_OPTIONS ${formula_checks})
+endif()
+
 if(NOT FUSEDLOSS_ISAS STREQUAL "all")
   set(isas ${FUSEDLOSS_ISAS})
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
@@ -54,7 +66,7 @@ elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64|ARM64)$")
   set(isas neon)
 endif()
 
-pybind11_add_module(_core
+set(bindings
   csrc/bindings/call.cpp
   csrc/bindings/criteria.cpp
   csrc/bindings/evaluation.cpp
@@ -64,11 +76,13 @@ pybind11_add_module(_core
   csrc/bindings/multiclass.cpp
   csrc/bindings/pointwise.cpp
   csrc/bindings/runtime.cpp
-  csrc/bindings/views.cpp
+  csrc/bindings/views.cpp)
+pybind11_add_module(_core ${bindings}
   csrc/kernels/formula_table.cpp
   csrc/kernels/row_formula_table.cpp
   csrc/criteria/bayes.cpp
   csrc/criteria/counts.cpp
+  csrc/criteria/impurity.cpp
   csrc/criteria/split.cpp
   csrc/criteria/votes.cpp
   csrc/evaluation/row_losses.cpp
@@ -80,6 +94,7 @@ pybind11_add_module(_core
   csrc/linear/sparse.cpp
   csrc/linear/steps.cpp
   csrc/ops/chunk_sums.cpp
+  csrc/ops/column_means.cpp
   csrc/ops/matrix.cpp
   csrc/ops/multiclass.cpp
   csrc/ops/operand.cpp
@@ -89,10 +104,13 @@ pybind11_add_module(_core
   csrc/runtime/dispatch.cpp
   csrc/runtime/threads.cpp)
 target_link_libraries(_core PRIVATE settings xsimd)
-target_compile_definitions(_core PRIVATE FL_TARGET=baseline FL_TARGET_BASELINE)
-set_property(SOURCE csrc/bindings/runtime.cpp PROPERTY COMPILE_DEFINITIONS
-             FL_VERSION="${SKBUILD_PROJECT_VERSION}"
-             FL_COMPILER="${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}")
+target_compile_definitions(_core PRIVATE FL_TARGET=baseline FL_TARGET_BASELINE
+                           FL_VERSION="${SKBUILD_PROJECT_VERSION}"
+                           FL_COMPILER="${CMAKE_CXX_COMPILER_ID} ${CMAKE_CXX_COMPILER_VERSION}")
+
+# As one unit, the bindings compile pybind11 once.
+set_target_properties(_core PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+set_source_files_properties(${bindings} PROPERTIES UNITY_GROUP bindings)
 
 # Packing one row's four sums into a register takes more shuffles than it saves stores.
 set_property(SOURCE csrc/kernels/moments.cpp PROPERTY COMPILE_OPTIONS

@@ -17,6 +17,10 @@ settings.load_profile("seeded")
 ISAS = fl.info()["available_isas"]
 
 
+def pytest_addoption(parser):
+    parser.addoption("--fuzz-cases", type=int, default=150, help="for each test in test_fuzz.py")
+
+
 def using(isa):
     before = _core.current_isa()
     _core.select_isa(isa)

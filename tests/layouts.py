@@ -1,5 +1,8 @@
 """Ways to hold the same numbers in memory."""
 
+import ctypes
+import mmap
+
 import numpy as np
 
 
@@ -39,6 +42,21 @@ def read_only(array):
     array = array.copy()
     array.flags.writeable = False
     return array
+
+
+def fenced(array, at_end):
+    """A copy whose start or end lies against a page that cannot be read."""
+    page = mmap.PAGESIZE
+    room = (array.nbytes // page + 1) * page
+    memory = np.frombuffer(mmap.mmap(-1, room + 2 * page), np.uint8)
+    for offset in (0, page + room):
+        address = ctypes.c_void_p(memory.ctypes.data + offset)
+        assert ctypes.CDLL(None).mprotect(address, ctypes.c_size_t(page), 0) == 0
+    start = page + (room - array.nbytes) * at_end
+    order = "F" if np.isfortran(array) else "C"
+    copy = np.ndarray(array.shape, array.dtype, memory, start, order=order)
+    copy[...] = array
+    return copy
 
 
 WRITABLE = [

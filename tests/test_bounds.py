@@ -1,31 +1,15 @@
 """No kernel touches memory outside its arrays, which here lie against pages that cannot be read."""
 
-import ctypes
-import mmap
-
 import numpy as np
 import pytest
 
 import fusedloss as fl
 from accuracy import assert_same_bits
+from layouts import fenced
 from loss_table import each_float
 from row_table import each_plain_row
 
 each_end = pytest.mark.parametrize("at_end", [False, True], ids=["start", "end"])
-
-
-def fenced(array, at_end):
-    page = mmap.PAGESIZE
-    room = (array.nbytes // page + 1) * page
-    memory = np.frombuffer(mmap.mmap(-1, room + 2 * page), np.uint8)
-    for offset in (0, page + room):
-        address = ctypes.c_void_p(memory.ctypes.data + offset)
-        assert ctypes.CDLL(None).mprotect(address, ctypes.c_size_t(page), 0) == 0
-    start = page + (room - array.nbytes) * at_end
-    order = "F" if np.isfortran(array) else "C"
-    copy = np.ndarray(array.shape, array.dtype, memory, start, order=order)
-    copy[...] = array
-    return copy
 
 
 def check(loss, y, z, weight, at_end):

@@ -34,6 +34,14 @@ py::array_t<double> computed(std::int64_t rows, std::int64_t columns, const Fill
   return result;
 }
 
+// As `computed`, for a `fill` that may fail.
+template <class Fill>
+py::object if_computed(std::int64_t rows, std::int64_t columns, const Fill& fill) {
+  bool is_done;
+  const py::array result = computed(rows, columns, [&](double* to) { is_done = fill(to); });
+  return is_done ? py::object(result) : py::none();
+}
+
 using Ranks = py::array_t<std::int32_t, py::array::c_style>;
 
 inline bool has_rows(const View& view, int rank, std::int64_t rows) {

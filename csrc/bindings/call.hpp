@@ -52,9 +52,14 @@ class Call {
   py::object outputs_[3];  // values, gradient, Hessian
 };
 
+inline constexpr char kLossCapsule[] = "loss";
+
 // The loss of a function that `make_kernel` made. It lives as long as that function.
 inline const AnyLoss& loss_of(py::handle kernel) {
-  return *kernel.attr("__self__").cast<py::capsule>().get_pointer<const AnyLoss>();
+  require(PyCFunction_Check(kernel.ptr()) &&
+          PyCapsule_IsValid(PyCFunction_GET_SELF(kernel.ptr()), kLossCapsule));
+  return *static_cast<const AnyLoss*>(
+      PyCapsule_GetPointer(PyCFunction_GET_SELF(kernel.ptr()), kLossCapsule));
 }
 
 // Raises InvalidInput, with the index and value of the bad prediction.
@@ -70,9 +75,9 @@ py::object make_kernel(Loss loss) {
       if (count != Call::kArgumentCount) throw py::type_error("a kernel takes 7 arguments");
       Call call;
       if (!call.take(arguments)) Py_RETURN_NONE;
-      return evaluate(
-                 std::get<Loss>(*static_cast<const AnyLoss*>(PyCapsule_GetPointer(self, nullptr))),
-                 call)
+      return evaluate(std::get<Loss>(
+                          *static_cast<const AnyLoss*>(PyCapsule_GetPointer(self, kLossCapsule))),
+                      call)
           .release()
           .ptr();
     } catch (const std::exception&) {
@@ -83,7 +88,7 @@ py::object make_kernel(Loss loss) {
   static PyMethodDef method{"kernel",
                             reinterpret_cast<PyCFunction>(reinterpret_cast<void (*)()>(call_loss)),
                             METH_FASTCALL, nullptr};
-  const py::capsule owner(new AnyLoss(std::in_place_type<Loss>, std::move(loss)),
+  const py::capsule owner(new AnyLoss(std::in_place_type<Loss>, std::move(loss)), kLossCapsule,
                           [](void* owned) { delete static_cast<AnyLoss*>(owned); });
   PyObject* kernel = PyCFunction_New(&method, owner.ptr());
   if (!kernel) throw py::error_already_set();

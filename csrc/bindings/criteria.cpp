@@ -5,6 +5,7 @@
 #include "bindings/call.hpp"
 #include "criteria/bayes.hpp"
 #include "criteria/counts.hpp"
+#include "criteria/impurity.hpp"
 #include "criteria/split.hpp"
 #include "criteria/votes.hpp"
 
@@ -23,14 +24,6 @@ View matrix_of(py::handle array) {
   return matrix;
 }
 
-// As `computed`, for a `fill` that may fail.
-template <class Fill>
-py::object if_computed(std::int64_t rows, std::int64_t columns, const Fill& fill) {
-  bool is_done;
-  const py::array result = computed(rows, columns, [&](double* to) { is_done = fill(to); });
-  return is_done ? py::object(result) : py::none();
-}
-
 // The tables one above another.
 py::object tables(py::handle labels, const py::list& keys, py::handle weights) {
   const Key classes = key_of_rows(labels);
@@ -46,12 +39,36 @@ py::object tables(py::handle labels, const py::list& keys, py::handle weights) {
                      [&](double* to) { return cross_tables(classes, features, weight, to); });
 }
 
-py::object moments(py::handle labels, py::handle array, py::handle weights) {
+using Indices = py::array_t<std::int64_t, py::array::c_style>;
+
+Cells cells_of(const Indices& part, const Indices& label, const py::array& mass) {
+  require(label.size() == part.size());
+  return {part.data(), label.data(), vector_of(mass, part.size()), part.size()};
+}
+
+py::tuple impurity(const Indices& part, const Indices& label, const py::array& mass,
+                   std::string_view criterion) {
+  const Impurity result = impurity_of(cells_of(part, label, mass), criterion);
+  return py::make_tuple(result.sum, result.weight, result.parts);
+}
+
+py::tuple gain(const Indices& part, const Indices& label, const py::array& mass) {
+  const Cells cells = cells_of(part, label, mass);
+  const auto [lowest, highest] = std::minmax_element(cells.label, cells.label + cells.count);
+  require(*lowest >= 0);
+  const Gain result = gain_of(cells, *highest + 1);
+  return py::make_tuple(result.information, result.own_entropy);
+}
+
+py::object moments_by_class(py::handle labels, py::handle array, py::handle subtracted,
+                            py::handle weights) {
   const View matrix = matrix_of(array);
   const Key classes = key_of_rows(labels, matrix.shape[0]);
   const double* weight = vector_of(weights, matrix.shape[0]);
+  const View less = view_of(subtracted);
+  require(!less || has_same_shape(less, matrix));
   return if_computed(classes.range.size, 1 + 2 * matrix.shape[1],
-                     [&](double* to) { return class_moments(classes, matrix, weight, to); });
+                     [&](double* to) { return class_moments(classes, matrix, less, weight, to); });
 }
 
 py::object sorted_rows(py::handle fields) {
@@ -152,7 +169,9 @@ py::tuple split(py::handle array, const py::array& y, std::int64_t classes, py::
 
 void register_criteria(py::module_& module) {
   module.def("cross_tables", tables);
-  module.def("class_moments", moments);
+  module.def("impurity", impurity);
+  module.def("information_gain", gain);
+  module.def("class_moments", moments_by_class);
   module.def("sort_rows", sorted_rows);
   module.def("categorical_joint", categorical);
   module.def("gaussian_joint", gaussian);

@@ -2,6 +2,7 @@
 
 #include "bindings/arrow_stream.hpp"
 #include "bindings/views.hpp"
+#include "evaluation/key.hpp"
 
 namespace fusedloss {
 namespace {
@@ -59,9 +60,17 @@ py::tuple factorize_strings(const py::capsule& stream) {
   return py::make_tuple(codes, strings, ranks);
 }
 
+// The least and the greatest of a vector of integers, rounded to float64.
+std::pair<double, double> ends_of(py::handle array) {
+  const View view = view_of(array, 1);
+  require(view && view.size() > 0);
+  return find_ends(view);
+}
+
 }  // namespace
 
 void register_factorize(py::module_& module) {
+  module.def("ends_of", ends_of);
   module.def("factorize_array", factorize_array);
   module.def("factorize_strings", factorize_strings);
 }

@@ -27,10 +27,11 @@ std::unique_ptr<SparseDesign> sparse_design(py::handle values, py::handle indice
   };
   const View x = plain(values, kFloat32, kFloat64), index = plain(indices, kInt32, kInt64),
              start = plain(starts, kInt32, kInt64);
-  require(rows > 0 && columns > 0 && start.size() == (is_by_rows ? rows : columns) + 1);
+  require(rows > 0 && columns > 0 && start.dtype == index.dtype &&
+          start.size() == (is_by_rows ? rows : columns) + 1);
   return std::make_unique<SparseDesign>(
       Compressed{x.data, index.data, start.data, x.dtype == kFloat64, index.dtype == kInt64,
-                 start.dtype == kInt64, std::min(x.size(), index.size()), is_by_rows},
+                 std::min(x.size(), index.size()), is_by_rows},
       rows, columns);
 }
 

@@ -10,7 +10,7 @@
 namespace fusedloss {
 namespace {
 
-template <bool ReportsSumGap> py::object evaluate(const MulticlassLoss& loss, Call& call) {
+template <bool ReportsSumGap> py::object evaluate_rows(const MulticlassLoss& loss, Call& call) {
   const Arrays& arrays = call.arrays;
   const View &y = arrays.y.values, &z = arrays.z.values;
   if (z.rank == 0) return py::none();
@@ -43,8 +43,8 @@ py::object multiclass_kernel(const std::string& name, double parameter,
                       std::move(class_weights),
                       ignored_label,
                       {shaping[0], shaping[1], shaping[2]}};
-  return reports_sum_gap ? make_kernel<MulticlassLoss, evaluate<true>>(std::move(loss))
-                         : make_kernel<MulticlassLoss, evaluate<false>>(std::move(loss));
+  return reports_sum_gap ? make_kernel<MulticlassLoss, evaluate_rows<true>>(std::move(loss))
+                         : make_kernel<MulticlassLoss, evaluate_rows<false>>(std::move(loss));
 }
 
 }  // namespace

@@ -6,12 +6,14 @@
 #include <string>
 #include <utility>
 
+#include "bindings/arrays.hpp"
 #include "bindings/call.hpp"
+#include "ops/column_means.hpp"
 
 namespace fusedloss {
 namespace {
 
-py::object evaluate(const PointwiseLoss& loss, Call& call) {
+py::object evaluate_elements(const PointwiseLoss& loss, Call& call) {
   const Arrays& arrays = call.arrays;
   const View& z = arrays.z.values;
   const std::int64_t levels = loss.formula.levels.count();
@@ -30,7 +32,7 @@ using Two = std::pair<double, double>;
 
 py::object pointwise_kernel(const std::string& name, Two parameters, Two targets, Two predictions,
                             const std::vector<double>& levels, std::array<double, 3> shaping) {
-  return make_kernel<PointwiseLoss, evaluate>(
+  return make_kernel<PointwiseLoss, evaluate_elements>(
       {name,
        {parameters.first, parameters.second, {shaping[0], shaping[1], shaping[2]}},
        {targets.first, targets.second},
@@ -38,8 +40,21 @@ py::object pointwise_kernel(const std::string& name, Two parameters, Two targets
        levels});
 }
 
+// None for bad input.
+py::object means_of_columns(py::handle kernel, py::handle targets, py::handle predictions,
+                            py::handle weights) {
+  const PointwiseLoss& loss = std::get<PointwiseLoss>(loss_of(kernel));
+  const View y = view_of(targets, 2), z = view_of(predictions, 2), weight = view_of(weights, 1);
+  require(z && z.size() > 0 && has_same_shape(y, z) && is_leading_part(weight, z));
+  return if_computed(1, z.shape[1],
+                     [&](double* to) { return column_means(loss, y, z, weight, to); });
+}
+
 }  // namespace
 
-void register_pointwise(py::module_& module) { module.def("pointwise_kernel", pointwise_kernel); }
+void register_pointwise(py::module_& module) {
+  module.def("pointwise_kernel", pointwise_kernel);
+  module.def("column_means", means_of_columns);
+}
 
 }  // namespace fusedloss

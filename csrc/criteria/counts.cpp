@@ -80,22 +80,29 @@ bool cross_tables(const Key& classes, const std::vector<Key>& features, const do
   return tally.is_valid();
 }
 
-bool class_moments(const Key& classes, const View& matrix, const double* weight, double* moments) {
+bool class_moments(const Key& classes, const View& matrix, const View& less, const double* weight,
+                   double* moments) {
   const Target& target = current_target();
   const KeyReader labels(classes, target);
-  const Source source({matrix, {}}, Traversal(matrix.leading(1)).with_next_axis(true), target);
+  const Traversal by_rows = Traversal(matrix.leading(1)).with_next_axis(true);
+  const Source source({matrix, {}}, by_rows, target), subtracted({less, {}}, by_rows, target);
   const std::int64_t rows = matrix.shape[0], columns = matrix.shape[1], width = 1 + 2 * columns;
   const std::int64_t height = std::clamp<std::int64_t>(4096 / columns, 8, kBlock),
                      size = classes.range.size * width;
   const auto run = [&](std::int64_t begin, std::int64_t end, double* sums) {
     const FloatMode mode;
     std::int32_t slot[kBlock] = {};
-    const Buffer<double> staged(height * columns);
+    const Buffer<double> staged(height * columns), differences(less ? height * columns : 0);
     Tally tally;
     for (; begin < end; begin += height) {
       const std::int64_t count = std::min(height, end - begin);
       tally.fault.found |= !labels.add_to(slot, true, begin, count);
       const double* x = source.read(staged.get(), begin * columns, count * columns);
+      if (less) {
+        const double* other = subtracted.read(differences.get(), begin * columns, count * columns);
+        for (std::int64_t i = 0; i < count * columns; ++i) differences[i] = x[i] - other[i];
+        x = differences.get();
+      }
       const auto add_rows = [&](auto known_columns) {
         for (std::int64_t i = 0; i < count; ++i)
           absorb_rows(sums + slot[i] * width, weight ? weight[begin + i] : 1, x + i * known_columns,

@@ -14,7 +14,9 @@ bool cross_tables(const Key& classes, const std::vector<Key>& features, const do
                   double* tables);
 
 // For each class: its weight, the mean of each column, and each one's sum of squared deviations.
-bool class_moments(const Key& classes, const View& matrix, const double* weight, double* moments);
+// `less`, if present, is first subtracted from the matrix.
+bool class_moments(const Key& classes, const View& matrix, const View& less, const double* weight,
+                   double* moments);
 
 // The rows in the order of their ranks, and where each rank ends.
 bool sort_rows(const Key& key, std::int64_t* rows, std::int64_t* ends);

@@ -12,6 +12,21 @@ struct Key {
   KeyRange range;
 };
 
+inline std::pair<double, double> find_ends(const View& integers) {
+  const Target& target = current_target();
+  const Operand source(integers, Traversal(integers), target);
+  constexpr std::int64_t kPiece = 1024;
+  alignas(64) double piece[kPiece + kLargestPack];
+  double ends[] = {HUGE_VAL, -HUGE_VAL};
+  for (std::int64_t done = 0; done < integers.size(); done += kPiece) {
+    const std::int64_t count = std::min(kPiece, integers.size() - done);
+    source.copy_to(piece, done, count);
+    std::fill_n(piece + count, kLargestPack, piece[0]);
+    target.moments.cover(piece, count, ends);
+  }
+  return {ends[0], ends[1]};
+}
+
 class KeyReader {
  public:
   KeyReader(const Key& key, const Target& target)

@@ -106,11 +106,7 @@ void RowLosses::weigh(const Cohort& cohort) {
 Arrays RowLosses::slice(const MaskedView& z, std::int64_t first, std::int64_t count) {
   shape_[0] = count;
   shape_[1] = z.values.shape[1];
-  const auto cut = [&](View view) {
-    if (view) view.data += (begin_ + first) * view.strides[0];
-    view.shape = shape_;
-    return view;
-  };
+  const auto cut = [&](const View& view) { return view.rows_from(begin_ + first, shape_); };
   Arrays arrays{
       {cut(job_.y.values), cut(job_.y.mask)}, {cut(z.values), cut(z.mask)}, {}, {}, {}, {}};
   if (leaves_rows_out_) {

@@ -15,7 +15,14 @@ Terms<Unbounded> run(Parameters parameters, double y, double z, Unbounded share)
 }
 
 template <class Loss> constexpr FormulaEntry entry(std::string_view name, int index) {
-  return {name, index, Loss::labels, Loss::cost, Loss::saturates, Loss::is_root_of_mean, run<Loss>};
+  return {name,
+          index,
+          Loss::labels,
+          Loss::cost,
+          Loss::saturates,
+          Loss::squares,
+          Loss::is_root_of_mean,
+          run<Loss>};
 }
 
 #define FL_INDEX(Loss) k##Loss,

@@ -13,7 +13,7 @@ struct FormulaEntry {
   int index;
   Labels labels;
   int cost;
-  bool saturates, is_root_of_mean;
+  bool saturates, squares, is_root_of_mean;
   // The formula on one valid element, however extreme. The derivatives are multiplied by `share`.
   Terms<Unbounded> (*unbounded)(Parameters, double y, double z, Unbounded share);
 };

@@ -19,6 +19,10 @@ BlockSum run_packs(const Block<T>& given) {
   const Block<T> block = given;  // a local copy, which no store can alias
   const Loss<V> formula(block.parameters);
   const V weight_scale = block.weight_scale, factor = block.factor;
+  // Smaller weights give a subnormal share, which is inexact, and slow even to compute.
+  constexpr double tiny = std::numeric_limits<T>::min();
+  const double unit_share = block.weight_scale * block.factor;
+  const V least_weight = unit_share < 1 ? tiny / unit_share : tiny;
   LabelCheck<T, Loss<V>::labels> labels;
   LaneSum<T> sum;
   const void* ahead_of_y = block.next_y ? block.next_y : block.y;
@@ -49,9 +53,10 @@ BlockSum run_packs(const Block<T>& given) {
     }
     if (block.weight) {
       const V unscaled = V::load(block.weight + i);
-      const V weight = unscaled * weight_scale, share = weight * factor;
-      terms = formula.with_share(terms, share);
-      terms.value = trust_if((share >= V::tiny()) | (unscaled == 0.0), terms.value * weight);
+      const V weight =
+          trust_if((unscaled >= least_weight) | (unscaled == 0.0), unscaled) * weight_scale;
+      terms = formula.with_share(terms, weight * factor);
+      terms.value = terms.value * weight;
     } else {
       terms = formula.with_share(terms, factor);
     }
@@ -90,7 +95,7 @@ template <class T> BlockSum run_with_tail(Kernel<T> packs, const Block<T>& block
 }
 
 template <template <class> class Loss, class T, int Order> BlockSum run(const Block<T>& block) {
-  if constexpr (Order < 2 && Loss<Pack<T>>::only_has_derivatives) {
+  if constexpr (Order < Loss<Pack<T>>::least_order || Order > Loss<Pack<T>>::most_order) {
     return {NAN, kEitherCoding};
   } else {
     return run_with_tail<T>(run_packs<Loss, T, Order>, block);

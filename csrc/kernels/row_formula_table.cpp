@@ -62,6 +62,7 @@ constexpr RowFormulaEntry entry(std::string_view name, int index) {
           F::cost,
           F::has_peak,
           F::stashes,
+          F::saturates,
           F::needs_one_hot,
           F::takes_probabilities,
           {Loss<V, false>::sum_count, F::sum_count},

@@ -31,7 +31,7 @@ struct RowFormulaEntry {
   std::string_view name;
   int index;
   int cost;
-  bool has_peak, stashes, needs_one_hot, takes_probabilities;
+  bool has_peak, stashes, saturates, needs_one_hot, takes_probabilities;
   int sum_count[2];  // by whether the targets are class indices
   // The value of a row, however extreme. The derivatives are multiplied by `share`.
   Unbounded (*unbounded)(Parameters, const RowAccess&, Unbounded share);

@@ -22,7 +22,7 @@ SparseDesign::SparseDesign(const Compressed& matrix, std::int64_t row_count,
 
 // Clamped, as the indices are, in case the matrix has changed since its check.
 std::int64_t SparseDesign::start(std::int64_t run) const {
-  return std::clamp<std::int64_t>(integer_at(matrix_.starts, matrix_.has_wide_starts, run), 0,
+  return std::clamp<std::int64_t>(integer_at(matrix_.starts, matrix_.has_wide_indices, run), 0,
                                   matrix_.entries);
 }
 

@@ -7,7 +7,7 @@ namespace fusedloss {
 
 struct Compressed {
   const void *values, *indices, *starts;
-  bool has_wide_values, has_wide_indices, has_wide_starts;
+  bool has_wide_values, has_wide_indices;
   std::int64_t entries;  // that both `values` and `indices` hold
   bool is_by_rows;
 };

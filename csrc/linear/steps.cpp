@@ -48,9 +48,12 @@ BlockStep multiclass_step(const Targets& targets, std::int64_t classes, int orde
                   shape,
                   strides};
     };
-    Arrays arrays{{targets.y, {}}, {view(rows.scores.data, 2), {}}, {}, {}, {}, {}};
-    arrays.y.values.data += rows.first * targets.y.strides[0];
-    arrays.y.values.shape = shape;
+    Arrays arrays{{targets.y.rows_from(rows.first, shape), {}},
+                  {view(rows.scores.data, 2), {}},
+                  {},
+                  {},
+                  {},
+                  {}};
     if (targets.weight) arrays.weight.values = view(targets.weight + rows.first, 1);
     if (order > 0) arrays.grad = view(rows.slopes.data, 2);
     const Traversal traversal(view(rows.scores.data, 1));

@@ -126,7 +126,7 @@ template <class V> FL_INLINE Terms<V> surprise(const V& chance, const V& miss) {
 template <class V> struct BinaryCrossEntropy : Formula {
   static constexpr Labels labels = Labels::kSoft;
   static constexpr int cost = 4;
-  static constexpr bool steep = true;
+  static constexpr bool saturates = true, steep = true;
   Clip<V> clip;
 
   FL_INLINE explicit BinaryCrossEntropy(Parameters p) : clip(p.first) {}
@@ -153,17 +153,19 @@ template <class V> struct BinaryCrossEntropy : Formula {
 // The binary scores of fusedloss.metrics, where a label between 0 and 1 is a mistake.
 template <class V> struct BinaryLogLoss : BinaryCrossEntropy<V> {
   static constexpr Labels labels = Labels::kHard;
+  static constexpr int most_order = 0;
   using BinaryCrossEntropy<V>::BinaryCrossEntropy;
 };
 
-template <class V> struct BinaryBrier : Formula {
+template <class V> struct BinaryBrier : Function {
+  static constexpr bool saturates = true;
   static constexpr Labels labels = Labels::kHard;
 
   FL_INLINE explicit BinaryBrier(Parameters) {}
 
   FL_INLINE Terms<V> operator()(const V& y, const V& p) const {
     const V miss = p - max(y, 0.0);
-    return {trust_if((p >= 0.0) & (p <= 1.0), miss * miss), miss + miss, 2.0};
+    return {trust_if((p >= 0.0) & (p <= 1.0), miss * miss), 0.0, 0.0};
   }
 };
 

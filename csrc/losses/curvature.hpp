@@ -75,7 +75,7 @@ struct Bounded {
 };
 
 template <class V, template <class> class Loss, class Rule> struct Curved : Loss<V> {
-  static constexpr bool only_has_derivatives = true;
+  static constexpr int least_order = 2;
   V scale, floor, cap;
 
   FL_INLINE explicit Curved(Parameters p)

@@ -37,19 +37,27 @@ struct Formula {
   static constexpr int cost = 1;
   // Ordinary inputs give subnormal results, which are slow on x86 and may be flushed to 0.
   static constexpr bool saturates = false;
+  // Small residuals do so too. Flushing may move a gradient by twice the smallest normal number, so
+  // it is only for a mean, which at least halves that.
+  static constexpr bool squares = false;
   // A derivative can overflow where the value does not.
   static constexpr bool steep = false;
   // The result is the root of the mean of the values, and has no other reduction.
   static constexpr bool is_root_of_mean = false;
   // Each element has its own parameter, and the formula can be built from a V of them.
   static constexpr bool has_levels = false;
-  // Only the kernel with both derivatives is built.
-  static constexpr bool only_has_derivatives = false;
+  // Kernels are built for these numbers of derivatives.
+  static constexpr int least_order = 0, most_order = 2;
 
   // The derivatives of a total in which this element has the given share.
   template <class V> static FL_INLINE Terms<V> with_share(const Terms<V>& terms, const V& share) {
     return {terms.value, terms.grad * share, terms.hess * share};
   }
+};
+
+// A formula whose derivatives nobody asks for.
+struct Function : Formula {
+  static constexpr int most_order = 0;
 };
 
 // -1, 0 or 1, times `size`.

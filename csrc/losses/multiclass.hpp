@@ -14,7 +14,7 @@ template <class V, bool Indexed> struct SoftmaxCrossEntropy : RowFormula {
   enum { kBelow, kTies, kCross, kSpread, kMassBelow, kMassOnTop };
   enum { kScale, kMinusKept, kMinusUniform, kTopMarker, kTopGrad, kInverse, kTopHess };
   static constexpr int sum_count = Indexed ? 4 : 6, slope_count = 7, cost = 5;
-  static constexpr bool stashes = true;
+  static constexpr bool stashes = true, saturates = true;
   V smoothing, kept, uniform, uniform_elsewhere;
   bool smooths;
 
@@ -166,6 +166,7 @@ template <class V, bool Indexed> struct CategoricalCrossEntropy : ProbabilityRow
 // The squared distance of the probabilities from the target.
 template <class V, bool Indexed> struct Brier : ProbabilityRowFormula {
   static constexpr int slope_count = 1;
+  static constexpr bool saturates = true;
 
   FL_INLINE explicit Brier(Parameters) {}
 

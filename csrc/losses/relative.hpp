@@ -8,6 +8,7 @@ namespace fusedloss {
 
 template <class V> struct SquaredLogError : Formula {
   static constexpr int cost = 5;
+  static constexpr bool squares = true;
 
   FL_INLINE explicit SquaredLogError(Parameters) {}
 

@@ -8,6 +8,8 @@
 namespace fusedloss {
 
 template <class V> struct SquaredError : ResidualLoss<SquaredError<V>> {
+  static constexpr bool squares = true;
+
   FL_INLINE explicit SquaredError(Parameters) {}
 
   FL_INLINE Terms<V> of_residual(const V& r) const { return {r * r, r + r, 2.0}; }
@@ -20,6 +22,7 @@ template <class V> struct AbsoluteError : ResidualLoss<AbsoluteError<V>> {
 };
 
 template <class V> struct Huber : ResidualLoss<Huber<V>> {
+  static constexpr bool squares = true;
   V delta;
 
   FL_INLINE explicit Huber(Parameters p) : delta(p.first) {}
@@ -31,6 +34,7 @@ template <class V> struct Huber : ResidualLoss<Huber<V>> {
 };
 
 template <class V> struct PseudoHuber : ResidualLoss<PseudoHuber<V>> {
+  static constexpr bool squares = true;
   static constexpr int cost = 3;
   V delta;
 

@@ -9,6 +9,7 @@ namespace fusedloss {
 // r^2, but distrusted where it could underflow, since the root makes such squares count.
 template <class V> struct FullRangeSquare : ResidualLoss<FullRangeSquare<V>> {
   static constexpr bool is_root_of_mean = true;
+  static constexpr int most_order = 0;
 
   FL_INLINE explicit FullRangeSquare(Parameters) {}
 

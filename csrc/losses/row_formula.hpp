@@ -76,6 +76,7 @@ template <class V> FL_INLINE V shaped(const V& hess, const V& share, const Shapi
 struct RowFormula {
   static constexpr bool has_peak = true, marks = false, stashes = false, needs_one_hot = false;
   static constexpr bool takes_probabilities = false;
+  static constexpr bool saturates = false;  // see Formula
 };
 
 }  // namespace fusedloss

@@ -59,15 +59,17 @@ template <class T> class TileRunner {
         own_(job, kernels),
         state_(own_.state) {}
 
-  // Rows that fail are found by halving, before any derivative can overwrite them.
+  // A tile that fails is redone in float64, where the rows that still fail are found by halving,
+  // before any derivative can overwrite them.
   void run(std::int64_t first_row, std::int64_t rows, Tally& tally) {
     if (tally.fault.found && job_.rows.is_c_order()) return;
     // Runs of whole packs can be used where they lie, so only a ragged end is copied.
     const std::int64_t ragged =
         job_.z.is_class_major() && rows > std::int64_t(kLargestPack) ? rows % kLargestPack : 0;
-    if (ragged == 0 && rows <= tiling_.height(rows) &&
-        try_tile({first_row, rows, 0, job_.classes}, tally))
-      return;
+    if (ragged == 0 && rows <= tiling_.height(rows)) {
+      if (try_tile({first_row, rows, 0, job_.classes}, tally)) return;
+      if constexpr (std::is_same_v<T, float>) return wide().run(first_row, rows, tally);
+    }
     if (rows == 1) return job_.rescue(first_row, tally);
     const std::int64_t head = ragged ? rows - ragged : rows / 2;
     run(first_row, head, tally);
@@ -79,6 +81,14 @@ template <class T> class TileRunner {
     T peak = T(kMinusInfinity), mark = 0;
     Pair<double> sums[kMostSums] = {};
   };
+
+  TileRunner<double>& wide() {
+    if (!wide_) {
+      wide_ = std::make_unique<TileRunner<double>>(
+          job_, job_.target.multiclass[job_.loss.formula->index].wide[job_.has_labels], threads_);
+    }
+    return *wide_;
+  }
 
   bool try_tile(const Rectangle& tile, Tally& tally) {
     start_rows(tile);
@@ -140,7 +150,7 @@ template <class T> class TileRunner {
     };
     if (threads_ == 1) return visit_parts(own_, 0, parts);
     run_ranges(parts, threads_, [&](std::int64_t first, std::int64_t last) {
-      const FloatMode mode(job_.loss.formula->stashes);
+      const FloatMode mode(job_.loss.formula->saturates);
       const auto sweeper = std::make_unique<RowSweeper<T>>(job_, kernels_);
       sweeper->state = state_;
       visit_parts(*sweeper, first, last);
@@ -187,6 +197,7 @@ template <class T> class TileRunner {
   RowSweeper<T> own_;
   RowState<T>& state_;
   std::vector<RowPart> parts_;
+  std::unique_ptr<TileRunner<double>> wide_;
 };
 
 template <class T> Tally run_tiles(const RowJob& job, const RowKernels<T>& kernels) {
@@ -199,7 +210,7 @@ template <class T> Tally run_tiles(const RowJob& job, const RowKernels<T>& kerne
       rows, height, chunk_count(rows * job.classes), shares_rows ? 1 : threads,
       [&] { return std::make_unique<TileRunner<T>>(job, kernels, shares_rows ? threads : 1); },
       [&](auto& runner, std::int64_t begin, std::int64_t end) {
-        const FloatMode mode(job.loss.formula->stashes);
+        const FloatMode mode(job.loss.formula->saturates);
         Tally tally;
         for (; begin < end; begin += height)
           runner->run(begin, std::min(height, end - begin), tally);

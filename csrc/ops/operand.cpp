@@ -56,11 +56,24 @@ void move_run(char* dense, std::int64_t dense_stride, char* array, std::int64_t 
   move_all(dense_stride, stride);
 }
 
+// In a form that compilers turn into one instruction for each item.
+template <class Word> void swap_words(char* items, std::int64_t count) {
+  for (char* item = items; item < items + count * sizeof(Word); item += sizeof(Word)) {
+    Word word, swapped = 0;
+    std::memcpy(&word, item, sizeof word);
+    for (std::size_t k = 0; k < sizeof word; ++k)
+      swapped = Word(swapped << 8 | (word >> 8 * k & 0xff));
+    std::memcpy(item, &swapped, sizeof word);
+  }
+}
+
 void swap_bytes(char* items, Dtype dtype, std::int64_t count) {
-  with_item_size(dtype, [&](auto size) {
-    for (char* item = items; item < items + count * size; item += size)
-      std::reverse(item, item + size);
-  });
+  const std::int64_t size = kItemSize[dtype];
+  if (size == 2) return swap_words<std::uint16_t>(items, count);
+  if (size == 4) return swap_words<std::uint32_t>(items, count);
+  if (size == 8) return swap_words<std::uint64_t>(items, count);
+  for (char* item = items; item < items + count * size; item += size)
+    std::reverse(item, item + size);
 }
 
 }  // namespace

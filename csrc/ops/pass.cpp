@@ -34,9 +34,11 @@ Tally Pass::run(const BoundFormula& formula, const Scaling& scaling, Sums sums, 
   const Step* weight_step = sums == Sums::kLoss ? nullptr : &weight;
   const std::int64_t size = traversal_.size();
   const int threads = threads_for(double(size) * formula.entry->cost * (single_ ? 1 : 2));
+  const bool is_plain_mean = !weight_.values && !y_.mask && scaling.factor <= 0.5;
+  const bool flushes = formula.entry->saturates || (formula.entry->squares && is_plain_mean);
   return tally_chunks(
       size, kLargestPack, chunk_count(size), threads, [&](std::int64_t begin, std::int64_t end) {
-        const FloatMode mode(formula.entry->saturates);
+        const FloatMode mode(flushes);
         return single_ ? run_chunk<float>(loss_step, weight_step, write, begin, end)
                        : run_chunk<double>(loss_step, weight_step, write, begin, end);
       });

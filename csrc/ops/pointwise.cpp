@@ -12,6 +12,11 @@ std::int64_t size_of_exponent(Unbounded x) {
   return x.fraction() == 0 ? 0 : std::abs(x.exponent());
 }
 
+// An infinite parameter is a bound that does not bind.
+std::int64_t size_of_exponent(double x) {
+  return std::isinf(x) ? 0 : size_of_exponent(Unbounded(x));
+}
+
 struct Mean {
   Tally tally;
   Scaling scaling;

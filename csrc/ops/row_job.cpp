@@ -38,8 +38,8 @@ struct JobRow final : RowAccess {
 // a b, or NaN if a float64 cannot hold it in full.
 double product_or_nan(double a, double b) {
   const double product = a * b;
-  return a == 0 || (b == 0 && a > 0) || product >= std::numeric_limits<double>::min() ? product
-                                                                                      : kNan;
+  const bool is_held = ((b == 0) & (a > 0)) | (product >= std::numeric_limits<double>::min());
+  return a == 0 ? 0 : is_held ? product : kNan;
 }
 
 }  // namespace
@@ -63,20 +63,26 @@ RowJob::RowJob(const MulticlassLoss& given, const Arrays& arrays, const Traversa
                   (has_labels && loss.ignored_label)),
       overwrites_z(arrays.overwrites_z()) {}
 
-// NaN for an invalid target.
-double RowJob::class_weight(std::int64_t row, double label) const {
-  if (has_labels) return is_class(label) ? loss.class_weights[std::size_t(label)] : kNan;
-  Total total;
-  double masses[kPiece];
-  for (std::int64_t first = 0; first < classes; first += kPiece) {
-    const std::int64_t count = std::min(kPiece, classes - first);
-    distributions.read_row(masses, row, {row, 1, first, count});
-    for (std::int64_t k = 0; k < count; ++k) {
-      if (!(masses[k] >= 0 && masses[k] <= 1)) return kNan;
-      if (masses[k] > 0) total.add(masses[k] * loss.class_weights[first + k]);
+void RowJob::read_class_weights(double* to, const double* label, std::int64_t first_row,
+                                std::int64_t count) const {
+  const double* weight = loss.class_weights.data();
+  for (std::int64_t i = 0; i < count && has_labels; ++i)
+    to[i] = is_class(label[i]) ? weight[std::int64_t(label[i])] : kNan;
+  if (has_labels) return;
+  // Short rows are read several at a time.
+  constexpr std::int64_t kRoom = 2048;
+  double masses[kRoom];
+  const std::int64_t height = std::max<std::int64_t>(kRoom / classes, 1);
+  std::fill_n(to, count, 0.0);
+  for (std::int64_t done = 0; done < count; done += height) {
+    const std::int64_t part = std::min(height, count - done);
+    for (std::int64_t first = 0; first < classes; first += kRoom) {
+      const std::int64_t width = std::min(kRoom, classes - first);
+      distributions.read_row(masses, first_row + done,
+                             {first_row + done, part, first, part * width});
+      target.moments.weigh_masses(masses, weight + first, part, width, to + done);
     }
   }
-  return double(total.value());
 }
 
 void RowJob::read_weights(double* to, std::int64_t first_row, std::int64_t count,
@@ -91,10 +97,10 @@ void RowJob::read_weights(double* to, std::int64_t first_row, std::int64_t count
     const double ignored = *loss.ignored_label;
     for (std::int64_t i = 0; i < count; ++i) to[i] *= label[i] == ignored ? 0 : 1;
   }
-  for (std::int64_t i = 0; i < count && !loss.class_weights.empty(); ++i) {
-    if (to[i] != 0)
-      to[i] = product_or_nan(to[i], class_weight(first_row + i, has_labels ? label[i] : 0));
-  }
+  if (loss.class_weights.empty()) return;
+  double by_class[kMostTileRows];
+  read_class_weights(by_class, label, first_row, count);
+  for (std::int64_t i = 0; i < count; ++i) to[i] = product_or_nan(to[i], by_class[i]);
 }
 
 Unbounded RowJob::exact_weight(std::int64_t row, Fault& fault) const {
@@ -105,7 +111,7 @@ Unbounded RowJob::exact_weight(std::int64_t row, Fault& fault) const {
   if (has_labels && label == loss.ignored_label) {
     by_class = 0;
   } else if (weight != 0 && !loss.class_weights.empty()) {
-    by_class = class_weight(row, label);
+    read_class_weights(&by_class, &label, row, 1);
   }
   if (weight >= 0 && std::isfinite(weight) && by_class >= 0) return Unbounded(weight) * by_class;
   fault.found = true;

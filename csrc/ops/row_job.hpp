@@ -35,7 +35,9 @@ struct RowJob {
   bool is_class(double label) const {
     return label >= 0 && label < double(classes) && label == double(std::int64_t(label));
   }
-  double class_weight(std::int64_t row, double label) const;
+  // NaN for an invalid target.
+  void read_class_weights(double* to, const double* label, std::int64_t first_row,
+                          std::int64_t count) const;
   // Unscaled. Sets a fault instead if the row's weight is invalid.
   Unbounded exact_weight(std::int64_t row, Fault& fault) const;
   Fault check(std::int64_t row, const RowAccess& access) const;

@@ -100,9 +100,14 @@ Tally tally_chunks(std::int64_t size, std::int64_t unit, std::int64_t chunks, in
     return total;
   }
   std::vector<Tally> tallies(chunks);
+  // Few chunks mean short ones, which stay with the core that has their memory in cache.
+  const bool shares_chunks = chunks >= 64;
+  Tasks tasks(shares_chunks ? chunks : 0);
   run_ranges(chunks, threads, [&](std::int64_t first, std::int64_t last) {
     auto worker = make_worker();
-    for (std::int64_t i = first; i < last; ++i) tallies[i] = run(worker, cut(i), cut(i + 1));
+    const auto run_chunk = [&](std::int64_t i) { tallies[i] = run(worker, cut(i), cut(i + 1)); };
+    if (shares_chunks) return tasks.take_from(first, last, run_chunk);
+    for (std::int64_t i = first; i < last; ++i) run_chunk(i);
   });
   for (const Tally& tally : tallies) total.add(tally);
   return total;

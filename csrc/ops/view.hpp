@@ -24,6 +24,11 @@ struct View {
 
   View leading(int axes) const { return {data, dtype, swapped, axes, shape, strides}; }
 
+  // Some rows, whose shape the caller keeps alive. An absent view stays absent.
+  View rows_from(std::int64_t first, const std::ptrdiff_t* new_shape) const {
+    return {data ? data + first * strides[0] : data, dtype, swapped, rank, new_shape, strides};
+  }
+
   std::int64_t size() const {
     std::int64_t product = 1;
     for (int axis = 0; axis < rank; ++axis) product *= shape[axis];

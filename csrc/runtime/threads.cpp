@@ -1,11 +1,11 @@
 #include "runtime/threads.hpp"
+#include "runtime/crowding.hpp"
 
 #include <algorithm>
 #include <atomic>
 #include <cstdlib>
 #include <exception>
 #include <limits>
-#include <vector>
 
 #if defined(_OPENMP)
 #include <omp.h>
@@ -20,9 +20,17 @@ namespace {
 
 // About 4 microseconds, the least that repays waking a thread.
 constexpr double kWorkPerThread = 24'000;
+// About as long as a scheduler lets another process hold a core.
+constexpr double kWorkPerTimeSlice = 1000 * kWorkPerThread;
 
 #if defined(_OPENMP)
-int openmp_limit() { return std::min(omp_get_max_threads(), omp_get_thread_limit()); }
+int openmp_limit() {
+#if _OPENMP >= 200805
+  return std::min(omp_get_max_threads(), omp_get_thread_limit());
+#else
+  return omp_get_max_threads();  // MSVC's OpenMP is version 2
+#endif
+}
 // LLVM's runtime counts its CPUs only once. But where threads are bound, only the runtime knows.
 int usable_cpus() {
 #if defined(__linux__)
@@ -45,6 +53,7 @@ std::atomic<int> requested{0}, openmp_limit_when_requested{0};
 std::atomic<int> cpu_quota{std::numeric_limits<int>::max()};
 std::atomic<bool> forbidden{false};
 thread_local int own_cap = 0;
+Crowding crowding;
 
 #if !defined(_WIN32)
 [[maybe_unused]] const int fork_handler = pthread_atfork(nullptr, nullptr, forbid_threads);
@@ -84,7 +93,7 @@ void set_cpu_quota(int cpus) { cpu_quota = cpus; }
 void forbid_threads() { forbidden = true; }
 
 int threads_for(double work) {
-  if (work < 2 * kWorkPerThread) return 1;
+  if (work < 2 * kWorkPerThread || (work < kWorkPerTimeSlice && crowding.is_felt())) return 1;
   const int useful = int(std::min<double>(thread_limit(), work / kWorkPerThread));
   return own_cap > 0 ? std::min(useful, own_cap) : useful;
 }
@@ -95,32 +104,28 @@ void run_ranges(std::int64_t count, int threads,
   if (ranges <= 1) return run(0, count);
   std::exception_ptr failure;
   std::atomic<bool> failed{false};
+  const auto began = Crowding::now();
+  Crowding::Span first_range{};
 #if defined(_OPENMP)
 #pragma omp parallel for schedule(static) num_threads(ranges)
 #endif
   for (int range = 0; range < ranges; ++range) {
     try {
+      const auto start = range == 0 ? Crowding::now() : began;
       run(count * range / ranges, count * (range + 1) / ranges);
+      if (range == 0) first_range = Crowding::now() - start;
     } catch (...) {
       if (!failed.exchange(true)) failure = std::current_exception();
     }
   }
   if (failure) std::rethrow_exception(failure);
+  crowding.note(began, first_range * ranges);
 }
 
 void run_tasks(std::int64_t count, int threads, const std::function<void(std::int64_t)>& run) {
-  struct alignas(64) Flag {
-    std::atomic<bool> is_taken{false};
-  };
-  std::vector<Flag> flags(count);
-  run_ranges(count, threads, [&](std::int64_t first, std::int64_t last) {
-    const auto attempt = [&](std::int64_t i) {
-      if (!flags[i].is_taken && !flags[i].is_taken.exchange(true)) run(i);
-    };
-    for (std::int64_t i = first; i < last; ++i) attempt(i);
-    for (std::int64_t back = 1; back <= count - (last - first); ++back)
-      attempt((first - back + count) % count);
-  });
+  Tasks tasks(count);
+  run_ranges(count, threads,
+             [&](std::int64_t first, std::int64_t last) { tasks.take_from(first, last, run); });
 }
 
 }  // namespace fusedloss

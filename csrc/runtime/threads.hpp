@@ -1,8 +1,10 @@
 // How many threads a call may use, and the one parallel loop.
 #pragma once
 
+#include <atomic>
 #include <cstdint>
 #include <functional>
+#include <vector>
 
 namespace fusedloss {
 
@@ -30,8 +32,29 @@ int threads_for(double work);
 void run_ranges(std::int64_t count, int threads,
                 const std::function<void(std::int64_t begin, std::int64_t end)>& run);
 
-// The same for single tasks. A thread that has finished its range helps with the others, so one
-// that shares its core, as with a spinning BLAS thread, does not hold up the rest.
+// Tasks that each run once. A thread that has finished its range helps with the others, so one that
+// shares its core, as with a spinning BLAS thread, does not hold up the rest.
+class Tasks {
+ public:
+  explicit Tasks(std::int64_t count) : flags_(count) {}
+
+  template <class Run> void take_from(std::int64_t first, std::int64_t last, const Run& run) {
+    const std::int64_t count = flags_.size();
+    const auto attempt = [&](std::int64_t i) {
+      if (!flags_[i].is_taken && !flags_[i].is_taken.exchange(true)) run(i);
+    };
+    for (std::int64_t i = first; i < last; ++i) attempt(i);
+    for (std::int64_t back = 1; back <= count - (last - first); ++back)
+      attempt((first - back + count) % count);
+  }
+
+ private:
+  struct alignas(64) Flag {
+    std::atomic<bool> is_taken{false};
+  };
+  std::vector<Flag> flags_;
+};
+
 void run_tasks(std::int64_t count, int threads, const std::function<void(std::int64_t)>& run);
 
 }  // namespace fusedloss

@@ -9,8 +9,9 @@ namespace fusedloss::FL_TARGET {
 // exact unless a term exceeds the sum so far, and then off by at most a rounding of that term.
 template <class T> class LaneSum {
  public:
-  FL_INLINE void add(const Pack<T>& terms) {
-    const Register<T> term = terms.fold(), next = sum_ + term;
+  FL_INLINE void add(const Pack<T>& terms) { add(terms.fold()); }
+  FL_INLINE void add(const Register<T>& term) {
+    const Register<T> next = sum_ + term;
     lost_ += (sum_ - next) + term;
     sum_ = next;
   }

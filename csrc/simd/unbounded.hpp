@@ -88,6 +88,8 @@ class Unbounded {
   friend V trust_if(bool, V x) { return x; }
   friend V trust_if_finite(V, V x) { return x; }
 
+  friend V nearest_integer(V x) { return x.exponent_ < 52 ? V(std::nearbyint(double(x))) : x; }
+
   friend V high_half(V x) {
     x.fraction_ = from_bits(to_bits(x.fraction_) & (~std::uint64_t(0) << 27));
     return x;

@@ -1,14 +1,10 @@
 """Fast, exact loss functions: value and derivatives in one fused pass."""
 
 import importlib
-from types import ModuleType
+from typing import TYPE_CHECKING
 
-from fusedloss import criteria, metrics, reference
 from fusedloss._definitions.base import Loss
-from fusedloss._names import get_loss
 from fusedloss._runtime import __version__, get_num_threads, info, set_num_threads
-from fusedloss.evaluation import BiasVariance, Comparison, Report, bias_variance, compare, evaluate
-from fusedloss.linear import ConvergenceWarning, Fit, LinearObjective, Path
 from fusedloss.losses import (
     AbsoluteError,
     AbsolutePercentageError,
@@ -39,7 +35,30 @@ from fusedloss.losses import (
     TweedieLogLink,
     ZeroOne,
 )
-from fusedloss.penalties import L1, L2, ElasticNet, Penalty
+
+if TYPE_CHECKING:
+    from fusedloss import criteria, metrics, reference
+    from fusedloss import plot as plot
+    from fusedloss._names import get_loss
+    from fusedloss.evaluation import (
+        BiasVariance,
+        Comparison,
+        Report,
+        bias_variance,
+        compare,
+        evaluate,
+    )
+    from fusedloss.linear import ConvergenceWarning, Fit, LinearObjective, Path
+    from fusedloss.penalties import L1, L2, ElasticNet, Penalty
+
+# All but the losses is imported on first use, which keeps `import fusedloss` quick.
+_MODULES = ("criteria", "evaluation", "linear", "metrics", "penalties", "plot", "reference")
+_MEMBERS = {
+    "_names": ("get_loss",),
+    "evaluation": ("BiasVariance", "Comparison", "Report", "bias_variance", "compare", "evaluate"),
+    "linear": ("ConvergenceWarning", "Fit", "LinearObjective", "Path"),
+    "penalties": ("L1", "L2", "ElasticNet", "Penalty"),
+}
 
 __all__ = [
     "L1",
@@ -96,8 +115,17 @@ __all__ = [
 ]
 
 
-def __getattr__(name: str) -> ModuleType:
-    """`plot` needs matplotlib, so it is imported on first use."""
-    if name == "plot":
-        return importlib.import_module("fusedloss.plot")
-    raise AttributeError(f"module 'fusedloss' has no attribute {name!r}")
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})
+
+
+if not TYPE_CHECKING:  # or type checkers would accept any name
+
+    def __getattr__(name: str) -> object:
+        if name in _MODULES:
+            return importlib.import_module(f"fusedloss.{name}")
+        for module, members in _MEMBERS.items():
+            if name in members:
+                globals()[name] = getattr(importlib.import_module(f"fusedloss.{module}"), name)
+                return globals()[name]
+        raise AttributeError(f"module 'fusedloss' has no attribute {name!r}")

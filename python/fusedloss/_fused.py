@@ -1,31 +1,21 @@
 """Runs a loss on the kernels."""
 
 import abc
-import math
-from typing import Any, NamedTuple
+import contextlib
+from typing import Any
 
-from fusedloss import _runtime  # noqa: F401  (sets the extension up)
-
-# isort: split
-from fusedloss import _core, _faults, _row_faults
-from fusedloss._arguments import Arguments, multiclass_arguments, pointwise_arguments
-from fusedloss._definitions.base import LEAST_CURVATURE, Loss
+from fusedloss import _core, _faults, _kernels, _row_faults
+from fusedloss._arguments import Arguments, check_weight, multiclass_arguments, pointwise_arguments
+from fusedloss._definitions import links
+from fusedloss._definitions.base import Array, Loss
+from fusedloss._definitions.domains import Domain
 from fusedloss._definitions.multiclass import Multiclass
 from fusedloss._definitions.pointwise import Pointwise
+from fusedloss._inputs import Input, as_input
+from fusedloss._kernels import EXACT, Shaping
 
 # The name of a formula in the C++ catalogue, followed by its parameters.
 Formula = tuple[Any, ...]
-
-
-class Shaping(NamedTuple):
-    """See `Shaping` in csrc/losses/formula.hpp."""
-
-    scale: float = 1.0
-    floor: float = LEAST_CURVATURE
-    cap: float = math.inf
-
-
-EXACT = Shaping(floor=0.0)
 
 
 class Fused(Loss):
@@ -63,12 +53,38 @@ class Fused(Loss):
             result = self._kernel(order, y_true, y_pred, sample_weight, reduction, out, None)
             if result is not None:
                 return result
-            call = self._arguments(order, y_true, y_pred, sample_weight, reduction, out)
+            y_true, y_pred = y, z = as_input("y_true", y_true), as_input("y_pred", y_pred)
+            weight = None
+            if sample_weight is not None:
+                sample_weight = weight = as_input("sample_weight", sample_weight)
+            if out is None and y.mask is None:
+                values, mask = (weight.values, weight.mask) if weight else (None, None)
+                result = self._kernel(
+                    order, y.values, z.values, values, reduction, None, (None, z.mask, mask)
+                )
+                if result is not None:
+                    return result
+            call = self._arguments(order, y, z, weight, reduction, out)
             return self._evaluate_checked(order, call, reduction, out)
         except _core.InvalidInput as fault:
             index, value = fault.args
         call = self._arguments(order, y_true, y_pred, sample_weight, reduction, out)
         raise self._explain(call, (index, value))
+
+    def _linked(self, link: str, z: Input) -> Array:
+        with contextlib.suppress(_core.InvalidInput):
+            return _kernels.linked(link, z)  # type: ignore[no-any-return]
+        links.check_scores(link, z)
+        raise AssertionError("the kernel refused scores that passed every check")
+
+    def _mean_within(self, y: Input, sample_weight: object, domain: Domain) -> float | None:
+        weight = check_weight(sample_weight, y.shape)
+        if y.mask is not None or (weight and weight.mask is not None):
+            return None
+        try:
+            return _kernels.average(y.values, weight.values if weight else None, domain)
+        except _core.InvalidInput:
+            return None
 
     def _evaluate_checked(self, order: int, call: Arguments, reduction: str, out: Any) -> Any:
         y = call.targets()

@@ -30,11 +30,14 @@ def cpu_quota(root: Path = Path("/")) -> int | None:
 
 
 def _inherited_openmp() -> bool:
-    """Whether this is a forked child in which libgomp may wait for its parent's threads."""
+    """Whether this is a forked child in which libgomp may wait for its parent's threads.
+
+    Wheels rename the copy that they carry, and two wheels may then share one.
+    """
     forked_without_exec = 0x40  # PF_FORKNOEXEC
     fields = _read(Path("/proc/self/stat")).rpartition(")")[2].split()
     is_forked = len(fields) > 6 and bool(int(fields[6]) & forked_without_exec)
-    return is_forked and "/libgomp.so" in _read(Path("/proc/self/maps"))
+    return is_forked and "/libgomp" in _read(Path("/proc/self/maps"))
 
 
 # Asked on import, before the extension loads libgomp itself.

@@ -1,7 +1,8 @@
 """Turns whatever a caller passed into plain arrays, without copying those that already are."""
 
-import decimal
+import functools
 import numbers
+import operator
 import sys
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -46,20 +47,14 @@ class Input(NamedTuple):
         padded = self.shape + (1,) * (len(shape) - len(self.shape))
         return self.viewed(lambda array: np.broadcast_to(array.reshape(padded), shape))
 
-    def item(self, index: int) -> float:
-        """One element of a vector."""
-        is_bits = self.values.dtype == BFLOAT16
-        return float(
-            self.part(np.s_[index : index + 1]).floats()[0] if is_bits else self.values[index]
-        )
-
     def floats(self) -> Array:
         """The numbers as float64, and NaN where they are masked."""
         values = self.values
-        if values.dtype == BFLOAT16:
+        if values.dtype.kind == "V":  # bfloat16
             values = (values.view(np.uint16).astype(np.uint32) << np.uint32(16)).view(np.float32)
-        with np.errstate(all="ignore"):
-            values = np.asarray(values, dtype=np.float64)
+        if values.dtype != np.float64 or not isinstance(values, np.ndarray):
+            with np.errstate(all="ignore"):
+                values = np.asarray(values, dtype=np.float64)
         return values if self.mask is None else np.where(self.mask, np.nan, values)
 
 
@@ -74,19 +69,34 @@ def is_tensor(given: object) -> bool:
     return torch is not None and isinstance(given, torch.Tensor)
 
 
+def _read_tensor(tensor: Any) -> Array:
+    torch = sys.modules["torch"]
+    if tensor.dtype == torch.bfloat16:
+        return np.asarray(tensor.detach().resolve_neg().view(torch.int16).numpy()).view(BFLOAT16)
+    return tensor.numpy(force=True)  # type: ignore[no-any-return]
+
+
+@functools.lru_cache
+def _reader_of(kind: type) -> Callable[[Any], Array]:
+    """NumPy's own search for an array interface costs a column of pandas or polars 10 to 20 us."""
+    if (torch := sys.modules.get("torch")) and issubclass(kind, torch.Tensor):
+        return _read_tensor
+    if kind.__name__ in ("Series", "DataFrame"):
+        library = kind.__module__.partition(".")[0]
+        if library == "pandas":
+            return lambda given: np.asarray(given.values)
+        if library == "polars" and kind.__name__ == "Series":
+            return operator.methodcaller("to_numpy")
+    return np.asarray
+
+
 def as_array(name: str, given: Any) -> Array:
     """`given` as an ndarray of any type."""
-    if is_tensor(given):
-        torch = sys.modules["torch"]
-        if given.device.type != "cpu":
-            raise TypeError(f"{name} must be on the CPU, not on {given.device}")
-        if given.dtype == torch.bfloat16:
-            return np.asarray(given.detach().resolve_neg().view(torch.int16)).view(BFLOAT16)
-        given = given.detach().resolve_neg()
-    elif type(given).__module__ == "polars.series.series":
-        given = given.to_numpy()  # NumPy's search for an array interface costs polars 20 us
+    read = _reader_of(type(given))  # type: ignore[arg-type]
+    if read is _read_tensor and not given.is_cpu:
+        raise TypeError(f"{name} must be on the CPU, not on {given.device}")
     try:
-        return np.asarray(given)
+        return read(given)
     except (TypeError, ValueError) as error:
         kind = TypeError if isinstance(error, TypeError) else ValueError
         raise kind(f"{name} is not an array of numbers: {error}") from None
@@ -101,18 +111,19 @@ def mask_of(given: object) -> Array | None:
 
 def as_input(name: str, given: object) -> Input:
     """`given` as real numbers. Missing values become NaN."""
-    if type(given) is np.ndarray and given.dtype.char in "df":
-        return Input(name, given)
     if isinstance(given, Input):
         return given
-    values = as_array(name, given)
-    if values.dtype.kind == "O":
-        values = _numbers_of_objects(name, values)
-    elif values.dtype.kind == "V" and values.dtype.name == "bfloat16":
-        values = values.view(BFLOAT16)
-    elif values.dtype != BFLOAT16 and (values.dtype.kind not in "biuf" or values.dtype.num > 255):
-        raise TypeError(f"{name} must hold real numbers, not {values.dtype}")
-    return Input(name, values, mask_of(given))
+    is_plain = type(given) is np.ndarray
+    values: Any = given if is_plain else as_array(name, given)
+    dtype = values.dtype
+    if dtype.kind not in "biuf" or dtype.num > 255:
+        if dtype.kind == "O":
+            values = _numbers_of_objects(name, values)
+        elif dtype.type.__name__ == "bfloat16":
+            values = values.view(BFLOAT16)
+        elif dtype != BFLOAT16:
+            raise TypeError(f"{name} must hold real numbers, not {dtype}")
+    return Input(name, values, None if is_plain else mask_of(given))
 
 
 def is_missing(item: object) -> bool:
@@ -120,17 +131,20 @@ def is_missing(item: object) -> bool:
 
 
 def _numbers_of_objects(name: str, objects: Array) -> Array:
-    def number(index: int, item: Any) -> float:
-        if is_missing(item):
-            return np.nan
-        if not isinstance(item, numbers.Real | decimal.Decimal | np.bool_):
-            raise TypeError(f"{place(name, objects.shape, index)} is {item!r}, not a real number")
-        try:
-            return float(item)
-        except OverflowError:
-            raise ValueError(
-                f"{place(name, objects.shape, index)} is too large for float64"
-            ) from None
+    from decimal import Decimal  # slow to import
 
-    floats = (number(index, item) for index, item in enumerate(objects.flat))
-    return np.fromiter(floats, np.float64, objects.size).reshape(objects.shape)
+    items = objects.ravel().tolist()
+    kinds = set(map(type, items))
+    if others := {x for x in kinds if not issubclass(x, numbers.Real | Decimal | np.bool_)}:
+        for index in [k for k, item in enumerate(items) if type(item) in others]:
+            if not is_missing(item := items[index]):
+                raise TypeError(
+                    f"{place(name, objects.shape, index)} is {item!r}, not a real number"
+                )
+            items[index] = np.nan
+    rest = iter(items)
+    try:
+        return np.fromiter(map(float, rest), np.float64, len(items)).reshape(objects.shape)
+    except OverflowError:
+        index = len(items) - operator.length_hint(rest) - 1
+        raise ValueError(f"{place(name, objects.shape, index)} is too large for float64") from None

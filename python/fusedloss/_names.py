@@ -71,6 +71,9 @@ def get_loss(name: str) -> Loss:
         raise ValueError(f"in {name!r}, {error}") from None
 
 
+_loss_named = functools.lru_cache(256)(get_loss)
+
+
 def name_of(loss: Loss) -> str:
     """The name that `get_loss` would take, without the parameters that are None."""
 
@@ -85,7 +88,7 @@ def name_of(loss: Loss) -> str:
 def as_fused(loss: object, argument: str = "loss") -> Fused:
     """The kernel-backed loss for a name, a loss or a reference loss."""
     if isinstance(loss, str):
-        loss = get_loss(loss)
+        loss = _loss_named(loss)
     if isinstance(loss, Fused):
         return loss
     if isinstance(loss, Loss) and type(loss).__module__.startswith("fusedloss.reference."):

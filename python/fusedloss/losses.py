@@ -2,7 +2,8 @@
 
 from fusedloss._definitions import multiclass, pointwise
 from fusedloss._definitions.base import Loss
-from fusedloss._fused import Formula, FusedMulticlass, FusedPointwise, Shaping
+from fusedloss._fused import Formula, FusedMulticlass, FusedPointwise
+from fusedloss._kernels import Shaping
 
 
 class SquaredError(pointwise.SquaredError, FusedPointwise):

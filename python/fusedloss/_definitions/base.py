@@ -4,9 +4,13 @@ from __future__ import annotations
 
 import abc
 import functools
-from typing import Any, ClassVar, Literal, NoReturn, overload
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NoReturn, overload
 
 from numpy.typing import ArrayLike, NDArray
+
+if TYPE_CHECKING:
+    from fusedloss._definitions.domains import Domain
+    from fusedloss._inputs import Input
 
 Array = NDArray[Any]
 Reduction = Literal["mean", "sum", "none"]
@@ -182,6 +186,14 @@ class Loss(Parameterised, abc.ABC):
         from fusedloss._definitions.links import apply_link  # which imports the losses
 
         return apply_link(self, y_pred)
+
+    @abc.abstractmethod
+    def _linked(self, link: str, z: Input) -> Array:
+        """Apply one of the functions that `links.link_of` names."""
+
+    def _mean_within(self, y: Input, sample_weight: object, domain: Domain) -> float | None:
+        """The mean target, if one quick pass can give it and show that all are in the domain."""
+        return None
 
     @abc.abstractmethod
     def _evaluate(

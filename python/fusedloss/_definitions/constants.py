@@ -44,14 +44,33 @@ def best_constant(loss: Loss, y_true: object, sample_weight: object, offset: obj
                 for level, own in zip(levels, shifts, strict=True)
             ]
         )
-    return float(_of_elements(loss, *_counted(loss, y, sample_weight, shift)))
+    # Hard labels have a rule that no interval states, and so has a soft label of -1.
+    domain = domains.PROBABILITY if loss._targets is domains.SOFT_LABELS else loss._targets
+    mean = None if domain is domains.HARD_LABELS else loss._mean_within(y, sample_weight, domain)
+    if mean is None:
+        loss(y, np.broadcast_to(0.5, y.shape), sample_weight=sample_weight)  # type: ignore[call-overload]
+    elif shift is None and (constant := _of_mean(loss, mean)) is not None:
+        return constant
+    return float(_of_elements(loss, *_counted(y, sample_weight, shift)))
+
+
+def _of_mean(loss: Loss, mean: float) -> float | None:
+    """Where the mean target settles it. A binary label counts as 0 or 1."""
+    if isinstance(loss, _OF_THE_MEAN):
+        return mean
+    if isinstance(loss, pointwise.Logistic) and mean < 0.99:  # above that, 1 - mean loses digits
+        return math.log(mean / (1 - mean)) if mean else -math.inf
+    if isinstance(loss, LOG_LINKS):
+        return math.log(mean) if mean > 0 else -math.inf
+    if isinstance(loss, pointwise.BinaryCrossEntropy):
+        return min(max(mean, loss.eps), 1 - loss.eps)
+    return None
 
 
 def _counted(
-    loss: Loss, y: Any, sample_weight: Any, shift: Input | None
+    y: Input, sample_weight: object, shift: Input | None
 ) -> tuple[Array, Array | None, Array | float]:
-    """Checked and flat, without the elements of weight 0."""
-    loss(y, np.broadcast_to(0.5, y.shape), sample_weight=sample_weight)
+    """Valid targets, their weights and offsets: flat, and without those of weight 0."""
     given, values = check_weight(sample_weight, y.shape), y.floats().ravel()
     weight = None if given is None else given.spread(y.shape).floats().ravel()
     counts: Any = np.s_[:]
@@ -62,7 +81,8 @@ def _counted(
         return values[counts], weight, 0.0
     if shift.shape != () and (shift.shape[:1] != y.shape[:1] or shift.values.size != values.size):
         raise ValueError(f"offset has shape {shift.shape} but y_true has shape {y.shape}")
-    offsets = np.broadcast_to(shift.floats().ravel(), values.shape)[counts]
+    offsets = shift.floats().ravel()
+    offsets = (offsets if shift.shape else np.broadcast_to(offsets, values.shape))[counts]
     if not np.isfinite(offsets).all():
         Search().check(shift, domains.FINITE)
     return values[counts], weight, offsets
@@ -75,12 +95,12 @@ def _of_elements(loss: pointwise.Pointwise, y: Array, weight: Array | None, offs
     def less_offset(values: Array) -> Array:
         return values - offset if np.ndim(offset) else values
 
-    if isinstance(loss, _OF_THE_MEAN):
-        return mean(less_offset(y))
+    if isinstance(loss, (*_OF_THE_MEAN, pointwise.BinaryCrossEntropy)) or (
+        isinstance(loss, LOG_LINKS) and not np.ndim(offset)
+    ):
+        return _of_mean(loss, mean(np.maximum(y, 0) if loss._has_labels else less_offset(y)))
     if isinstance(loss, pointwise.SquaredLogError):
         return math.expm1(mean(np.log1p(y)))
-    if isinstance(loss, pointwise.BinaryCrossEntropy):
-        return np.clip(mean(np.maximum(y, 0)), loss.eps, 1 - loss.eps)
     if isinstance(loss, pointwise.AbsoluteError | pointwise.Quantile):
         return _quantile(less_offset(y), weight, loss._parameters.get("quantile", 0.5))
     if isinstance(loss, pointwise.AbsolutePercentageError):
@@ -96,7 +116,7 @@ def _of_elements(loss: pointwise.Pointwise, y: Array, weight: Array | None, offs
         return _quantile(kinks, weight, mean(y > 0))
 
     if isinstance(loss, LOG_LINKS):
-        if mean(y) <= 0 and (y.max() <= 0 or not np.ndim(offset)):
+        if y.max() <= 0:
             return -math.inf
         start, reach = math.log(mean(np.maximum(y, 0))), 1.0
     elif isinstance(loss, pointwise.Logistic | pointwise.Exponential | pointwise.Focal):
@@ -108,17 +128,22 @@ def _of_elements(loss: pointwise.Pointwise, y: Array, weight: Array | None, offs
         start, reach = math.log(positive / negative), 1.0
     else:
         start, reach = mean(y), 1.0 if loss._has_labels else float(np.ptp(less_offset(y)))
-    if isinstance(loss, (pointwise.Logistic, *LOG_LINKS)) and not np.ndim(offset):
+    if isinstance(loss, pointwise.Logistic) and not np.ndim(offset):
         return start
+
+    grad, hess = np.empty_like(y), np.empty_like(y)
 
     def slope(constant: float) -> tuple[float, float]:
         """And the Hessian. A slope within rounding of 0 is 0."""
-        scores = np.broadcast_to(offset + constant, y.shape)
-        _, grad, hess = loss.value_grad_hess(y, scores, sample_weight=weight)
-        total = float(grad.sum())
-        return total if not abs(total) < 2e-15 * np.abs(grad, out=grad).sum() else 0.0, float(
-            hess.sum()
+        scores = (
+            np.add(offset, constant, out=grad)
+            if np.ndim(offset)
+            else np.broadcast_to(constant, y.shape)
         )
+        loss.value_grad_hess(y, scores, sample_weight=weight, out=(grad, hess))
+        total = float(grad.sum())
+        is_noise = abs(total) < 2e-15 * np.abs(grad, out=grad).sum()
+        return 0.0 if is_noise else total, float(hess.sum())
 
     return _zero_of(slope, start - float(np.mean(offset)), reach or abs(start) or 1.0)
 
@@ -183,14 +208,14 @@ def _of_classes(loss: multiclass.Multiclass, y: Any, sample_weight: Any, shift: 
     classes = count_outputs(loss, y, sample_weight, None if shift is None else shift.shape[1])
     labels, weight = checked_targets(loss, y, sample_weight, y.shape[0] if y.shape else 1, classes)
     counts = np.s_[:] if weight is None else weight > 0
-    targets = Input("y_true", labels).floats()[counts]
+    targets = (labels if labels.dtype.kind in "iu" else Input("y_true", labels).floats())[counts]
     weight = None if weight is None else weight[counts]
     if len(targets) == 0:
         raise mean_of_nothing()
     shares: Any = (
         np.average(targets, 0, weight)
         if targets.ndim > 1
-        else np.bincount(targets.astype(int), weight, classes)
+        else np.bincount(targets.astype(np.intp, copy=False), weight, classes)
     )
     shares = shares / shares.sum()
     if isinstance(loss, multiclass.MulticlassHinge):

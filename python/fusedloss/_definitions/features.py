@@ -47,7 +47,7 @@ def check_finite(features: Any) -> None:
         index = features.indices[entry[0]]
         return f"X[{run}, {index}]" if features.format == "csr" else f"X[{index}, {run}]"
 
-    Search().check(Input("X", features.data[: features.indptr[-1]], None, locate), domains.FINITE)
+    Search().check(Input("X", features.data, None, locate), domains.FINITE)
 
 
 def _as_compressed(X: Any) -> Any:
@@ -65,16 +65,19 @@ def _as_compressed(X: Any) -> Any:
         except ValueError as error:
             raise ValueError(f"X is a malformed sparse matrix: {error}") from None
     _check_structure(X)
-    index_type = X.indices.dtype if X.indices.dtype in (np.int32, np.int64) else np.int64
-    wanted: dict[str, Any] = {
-        "data": np.float32 if X.dtype == np.float32 else np.float64,
-        "indices": index_type,
-        "indptr": X.indptr.dtype if X.indptr.dtype == np.int32 else np.int64,
+    # SciPy's own operations need one type of index, and no spare room after the last entry.
+    entries = int(X.indptr[-1])
+    is_narrow = X.indices.dtype == np.int32 and max(entries, *X.shape) < 2**31
+    index_type = np.int32 if is_narrow else np.int64
+    parts: dict[str, Any] = {
+        "data": (X.data[:entries], np.float32 if X.dtype == np.float32 else np.float64),
+        "indices": (X.indices[:entries], index_type),
+        "indptr": (X.indptr, index_type),
     }
     # A matrix of its own keeps the checked arrays, whatever the caller assigns to theirs.
     features = type(X)(X.shape)
-    for name, dtype in wanted.items():
-        setattr(features, name, np.require(getattr(X, name), dtype, ["C", "A", "E"]))
+    for name, (array, dtype) in parts.items():
+        setattr(features, name, np.require(array, dtype, ["C", "A", "E"]))
     return features
 
 

@@ -9,9 +9,9 @@ from numpy.typing import ArrayLike
 
 from fusedloss._definitions import domains, multiclass, pointwise
 from fusedloss._definitions.base import Array, Loss
+from fusedloss._definitions.penalties import Penalty
 from fusedloss._faults import Search
 from fusedloss._inputs import Input, as_input
-from fusedloss.penalties import Penalty, is_finite
 
 # Stray labels beyond this would ask for a huge model, so more classes need as many rows.
 _MOST_GUESSED_CLASSES = 1000
@@ -41,6 +41,20 @@ def _column(name: str, given: object) -> Input:
     return source.part(np.s_[:, 0]) if source.shape[1:] == (1,) else source
 
 
+def _largest_index(labels: Input) -> int | None:
+    """If they are all plainly class indices. As unsigned numbers, negative ones are the largest."""
+    values = labels.values
+    if (
+        values.dtype.kind not in "iu"
+        or values.ndim != 1
+        or not values.size
+        or labels.mask is not None
+    ):
+        return None
+    largest = int(values.view(values.dtype.str.replace("i", "u")).max())
+    return largest if largest < 1 << 8 * values.itemsize - 1 else None
+
+
 def count_outputs(loss: Loss, y: object, sample_weight: object, n_classes: int | None) -> int:
     """The scores of each row: one, or one for each quantile level or class."""
     if isinstance(loss, pointwise.Pointwise):
@@ -55,20 +69,25 @@ def count_outputs(loss: Loss, y: object, sample_weight: object, n_classes: int |
         return operator.index(n_classes)
     if len(labels.shape) > 1 or loss.class_weight:
         return len(loss.class_weight) if loss.class_weight else labels.shape[-1]
-    values = labels.floats()
-    counts = np.isfinite(values) & (values != loss.ignore_index)
-    if (
-        sample_weight is not None
-        and (weight := _column("sample_weight", sample_weight)).shape == values.shape
-    ):
-        counts &= weight.floats() > 0
-    largest = int(values.max(initial=1, where=counts))
-    if largest >= max(values.size, _MOST_GUESSED_CLASSES):
+    largest = (
+        _largest_index(labels) if loss.ignore_index is None and sample_weight is None else None
+    )
+    if largest is None:
+        values = labels.floats()
+        counts = np.isfinite(values) & (values != loss.ignore_index)
+        if (
+            sample_weight is not None
+            and (weight := _column("sample_weight", sample_weight)).shape == values.shape
+        ):
+            counts &= weight.floats() > 0
+        largest = int(values.max(initial=1, where=counts))
+    if largest >= max(labels.values.size, _MOST_GUESSED_CLASSES):
         raise ValueError(
-            f"y holds the class {largest} in only {values.size} rows: number the classes from 0, "
+            f"y holds the class {largest} in only {labels.values.size} rows: "
+            "number the classes from 0, "
             "or give n_classes"
         )
-    return largest + 1
+    return max(largest, 1) + 1
 
 
 def checked_targets(loss: Loss, y: Any, sample_weight: Any, rows: int, outputs: int) -> Targets:
@@ -80,14 +99,20 @@ def checked_targets(loss: Loss, y: Any, sample_weight: Any, rows: int, outputs: 
             is_multiclass and source is y and y.shape == (rows, outputs)
         ):
             raise ValueError(f"{source.name} has shape {source.shape} but X has {rows} rows")
-    # The loss itself knows best which targets and weights are valid.
-    scores = np.broadcast_to(0.5, (rows, outputs) if outputs > 1 else rows)
-    loss(y, scores, sample_weight=weight, reduction="sum")
+    # The loss itself knows best which targets and weights are valid, but it visits every class.
+    has_plain_classes = (
+        isinstance(loss, multiclass.Multiclass) and weight is None and not loss.class_weight
+    )
+    if not has_plain_classes or (largest := _largest_index(y)) is None or largest >= outputs:
+        scores = np.broadcast_to(0.5, (rows, outputs) if outputs > 1 else rows)
+        loss(y, scores, sample_weight=weight, reduction="sum")
 
     factors = [] if weight is None else [weight.floats()]
     if y.mask is not None:
         factors.append(~y.mask.reshape(rows, -1).any(axis=1))
-    if isinstance(loss, multiclass.Multiclass):
+    if isinstance(loss, multiclass.Multiclass) and (
+        loss.class_weight or loss.ignore_index is not None
+    ):
         factors += _class_factors(loss, y.floats())
     combined = None
     for factor in factors:
@@ -178,7 +203,9 @@ class Objective(abc.ABC):
     def __call__(self, w: ArrayLike) -> float:
         parameters = self._shaped("w", w)
         value = self._cost(parameters, False)[0] ** (0.5 if self._is_root else 1)
-        return float(value + (self._penalty._value(parameters[:, :-1]) if self._penalty else 0))
+        return float(
+            value + (self._penalty._evaluate(0, parameters[:, :-1]) if self._penalty else 0)
+        )
 
     def value_and_grad(self, w: ArrayLike) -> tuple[float, Array]:
         """The gradient is a new array each time, as `scipy.optimize.minimize(jac=True)` needs."""
@@ -188,8 +215,9 @@ class Objective(abc.ABC):
             value, gradient = root_of(value, gradient)
         if penalty := self._penalty:
             coefficients = np.s_[0, :-1] if self._outputs == 1 else np.s_[:, :-1]
-            value += penalty._value(parameters[coefficients])
-            gradient[coefficients] += penalty._gradient(parameters[coefficients])
+            own_value, own_gradient = penalty._evaluate(1, parameters[coefficients])
+            value += own_value
+            gradient[coefficients] += own_gradient
         return value, self._flat(gradient)
 
     def hessp(self, w: ArrayLike, v: ArrayLike) -> Array:
@@ -230,7 +258,7 @@ class Objective(abc.ABC):
         values = source.values
         if values.dtype != np.float64 or source.mask is not None or not values.flags.carray:
             values = np.array(source.floats())
-        if not is_finite(values):
+        if not np.isfinite(values).all():
             Search().check(source, domains.FINITE)
         shaped = values.reshape(self._outputs, -1)
         return (

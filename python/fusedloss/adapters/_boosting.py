@@ -10,8 +10,9 @@ from fusedloss import losses
 from fusedloss._definitions import links
 from fusedloss._definitions.base import LEAST_CURVATURE, Array, Loss
 from fusedloss._definitions.multiclass import Multiclass
-from fusedloss._fused import Fused, Shaping
+from fusedloss._fused import Fused
 from fusedloss._inputs import as_input
+from fusedloss._kernels import Shaping
 from fusedloss._names import as_fused, name_of
 
 _SAMPLE = 1024

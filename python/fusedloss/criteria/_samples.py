@@ -2,21 +2,21 @@
 
 import math
 from collections.abc import Callable
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from fusedloss import _core, losses
+from fusedloss import _core
 from fusedloss._arguments import check_weight
 from fusedloss._definitions import domains
 from fusedloss._definitions.base import Array
 from fusedloss._definitions.objective import mean_of_nothing
 from fusedloss._faults import Search
 from fusedloss._inputs import Input, as_input
+from fusedloss._kernels import average
 from fusedloss.evaluation._keys import Key, key_of
 
 Result = TypeVar("Result")
-_ABSOLUTE = losses.AbsoluteError()
 
 
 class Weights(NamedTuple):
@@ -31,19 +31,24 @@ class Weights(NamedTuple):
         return Search((Input("sample_weight", self.values), lambda weight: weight > 0))
 
 
+def plain(array: Array) -> Array:
+    """Contiguous and aligned."""
+    flags = array.flags
+    return array if flags.c_contiguous and flags.aligned else array.copy()
+
+
 def checked_weights(sample_weight: object, rows: int) -> Weights:
     if rows == 0:
         raise ValueError("there are no samples")
     if (source := check_weight(sample_weight, (rows,))) is None:
         return Weights(None)
-    values = np.require(source.spread((rows,)).floats(), None, ["C", "A"])
+    values = plain((source if source.shape else source.spread((rows,))).floats())
     try:
-        # One pass of a loss checks them all, and finds their size.
-        total = _ABSOLUTE(values, np.broadcast_to(0.0, rows), sample_weight=values, reduction="sum")
-    except ValueError:
+        mean = average(values, None, domains.NON_NEGATIVE)
+    except _core.InvalidInput:
         Search().check(source, domains.NON_NEGATIVE)
         raise
-    if 1e-100 < total < 1e100:
+    if 1e-50 < mean < 1e40:
         return Weights(values)
     if (largest := float(values.max())) == 0:
         raise mean_of_nothing()
@@ -59,10 +64,12 @@ def column_key(name: str, column: object, rows: int | None = None) -> Key:
 
 def with_keys(run: Callable[..., Result | None], *keys: Key) -> tuple[Result, list[Key]]:
     """Runs again on exact ranges, if a key leaves the one that was guessed."""
-    for attempt in (lambda key: key), Key.settled:
-        tried = list(map(attempt, keys))
-        if (result := run(*tried)) is not None:
-            return result, tried
+    tried = list(keys)
+    if (result := run(*tried)) is None:
+        tried = [key.settled() for key in keys]
+        result = run(*tried)
+    if result is not None:
+        return result, tried
     raise ValueError("a category code is out of range")
 
 
@@ -102,15 +109,23 @@ class ClassMoments(NamedTuple):
     spreads: Array
 
 
-def class_moments(name: str, key: Key, source: Input, weights: Weights) -> ClassMoments:
-    matrix: Any = source.values if source.mask is None else source.floats()
-    matrix = matrix.reshape(len(matrix), -1)
-    moments, (key,) = with_keys(lambda key: _core.class_moments(key, matrix, weights.values), key)
+def _as_matrix(source: Input) -> Array:
+    return (source.values if source.mask is None else source.floats()).reshape(source.shape[0], -1)
+
+
+def class_moments(
+    name: str, key: Key, source: Input, weights: Weights, less: Input | None = None
+) -> ClassMoments:
+    """Of `source`, or of its difference from `less`."""
+    arrays = _as_matrix(source), None if less is None else _as_matrix(less), weights.values
+    moments, (key,) = with_keys(lambda key: _core.class_moments(key, *arrays), key)
     check_present(name, key, moments[:, 0], weights)
     if not np.isfinite(moments).all():
-        weights.search().check(source, domains.FINITE)
+        for part in filter(None, [source, less]):
+            weights.search().check(part, domains.FINITE)
         raise ValueError(f"{source.name} is too large to square: rescale it")
-    ranks = np.flatnonzero(moments[:, 0])
+    (ranks,) = moments[:, 0].nonzero()
+    moments, middle = moments[ranks], moments.shape[1] // 2 + 1
     return ClassMoments(
-        labels_of(key, ranks), moments[ranks, 0], *np.split(moments[ranks, 1:], 2, axis=1)
+        labels_of(key, ranks), moments[:, 0], moments[:, 1:middle], moments[:, middle:]
     )

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fusedloss import _core
+from fusedloss._columns import frame_columns
 from fusedloss._definitions import domains
 from fusedloss._definitions.base import Array
 from fusedloss._faults import Search
@@ -19,9 +20,9 @@ from fusedloss.criteria._samples import (
     class_moments,
     column_key,
     labels_of,
+    plain,
     with_keys,
 )
-from fusedloss.evaluation._columns import frame_columns
 from fusedloss.evaluation._keys import Key
 
 
@@ -218,7 +219,7 @@ def bayes_decision(joint_log_likelihood: ArrayLike, cost_matrix: ArrayLike | Non
         raise ValueError(
             f"joint_log_likelihood must have rows and classes, but has shape {source.shape}"
         )
-    joint, costs = np.require(source.floats(), None, ["C", "A"]), None
+    joint, costs = plain(source.floats()), None
     if cost_matrix is not None:
         given = as_input("cost_matrix", cost_matrix)
         if len(given.shape) != 2 or given.shape[0] != joint.shape[1] or given.shape[1] == 0:
@@ -226,8 +227,8 @@ def bayes_decision(joint_log_likelihood: ArrayLike, cost_matrix: ArrayLike | Non
                 f"cost_matrix has shape {given.shape}, "
                 f"but needs a row for each of {joint.shape[1]} classes"
             )
-        Search().check(given, domains.FINITE)
-        costs = np.array(given.floats(), order="C")
+        if not np.isfinite(costs := plain(given.floats())).all():
+            Search().check(given, domains.FINITE)
     if (
         decisions := _core.least_risk(joint, costs, 0 if costs is None else costs.shape[1])
     ) is None:

@@ -1,5 +1,6 @@
 """The criteria of learners that combine votes: nearest neighbours, AdaBoost and boosted trees."""
 
+import contextlib
 import math
 from typing import Any, NamedTuple
 
@@ -8,7 +9,7 @@ from numpy.typing import ArrayLike
 
 from fusedloss import _core, losses
 from fusedloss._definitions.base import Array, Loss
-from fusedloss._inputs import Input, as_input
+from fusedloss._inputs import as_input
 from fusedloss._names import as_fused
 from fusedloss.criteria._samples import (
     check_present,
@@ -68,15 +69,9 @@ def adaboost_step(
         raise ValueError(f"y must be one column without a mask, but has shape {labels.shape}")
     weight = checked_weights(sample_weight, labels.shape[0]).values
     scores: Any = as_input("predictions", predictions)
-    missed = np.empty(labels.shape)
-    # Against float32 scores, the loss would round the weights.
-    _ZERO_ONE(
-        labels,
-        scores._replace(values=scores.floats()) if scores.values.dtype.kind in "fV" else scores,
-        sample_weight=weight,
-        reduction="none",
-        out=missed,
-    )
+    if scores.values.itemsize < 8 and scores.values.dtype.kind in "fV":
+        scores = scores._replace(values=scores.floats())  # or the loss would round the weights
+    missed = _ZERO_ONE(labels, scores, sample_weight=weight, reduction="none").reshape(-1)
     wrong, right = _core.rebalance(missed, weight)
     alpha = math.log(max(right, _LEAST_ODDS * wrong) / max(wrong, _LEAST_ODDS * right)) / 2
     return AdaBoostStep(wrong / (wrong + right), alpha, missed)
@@ -96,14 +91,12 @@ def leaf_constants(
     key = column_key("leaf", leaf, targets.shape[0])
     weights = checked_weights(sample_weight, targets.shape[0])
     call: Any = (targets, offsets)
-    if fused == losses.SquaredError() and len(targets.shape) == 1 and targets.mask is None:
-        # Weights only mark the rows to leave out here, so that the gradient is 2 r.
-        counts = None if weights.values is None else weights.values > 0
-        wide: Any = targets._replace(values=targets.floats())
-        doubled = np.empty(offsets.shape)
-        fused.value_and_grad(wide, call[1], sample_weight=counts, reduction="sum", out=doubled)
-        leaves = class_moments("leaf", key, Input("scores", doubled), weights)
-        return LeafConstants(leaves.labels, leaves.means[:, 0] / -2)
+    is_mean = type(fused) is losses.SquaredError and targets.mask is None
+    if is_mean and targets.shape == offsets.shape == key.values.shape:
+        # A residual may be too large to square, which the general way does not mind.
+        with contextlib.suppress(ValueError):
+            leaves = class_moments("leaf", key, targets, weights, offsets)
+            return LeafConstants(leaves.labels, leaves.means[:, 0].copy())
 
     fused(*call, sample_weight=weights.values)  # so that an error has the index of the whole
     (order, ends), (key,) = with_keys(_core.sort_rows, key)

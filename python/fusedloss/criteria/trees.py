@@ -41,30 +41,17 @@ class _Cells(NamedTuple):
     mass: Array
     unit: float
 
-    def totals(self, by: Array) -> Array:
-        """For each cell, the weight of those that share its part or its label."""
-        return np.bincount(by, self.mass)[by]
-
-    def impurity(self, criterion: str) -> float:
-        """Of each part, times its weight, summed."""
-        totals, starts = self.totals(self.part), np.flatnonzero(np.diff(self.part, prepend=-1))
-        # The rest of a part is summed on its own for its heaviest class, where subtracting cancels.
-        is_heavy = self.mass > totals / 2
-        rest = np.where(
-            is_heavy, np.bincount(self.part, self.mass * ~is_heavy)[self.part], totals - self.mass
-        )
-        if criterion == "misclassification":
-            return float(np.minimum.reduceat(rest, starts).sum())
-        terms = rest / totals if criterion == "gini" else np.log1p(rest / self.mass) / np.log(2)
-        return float((self.mass * terms).sum())
+    def impurity(self, criterion: str) -> tuple[float, float, int]:
+        """The sum over the parts of weight x impurity, the total weight, and how many there are."""
+        return _core.impurity(self.part, self.label, self.mass, criterion)
 
     def mean_impurity(self, criterion: str) -> float:
-        return self.impurity(criterion) / float(self.mass.sum())
+        total, weight, _ = self.impurity(criterion)
+        return total / weight
 
-    def information_gain(self) -> float:
-        total = self.mass.sum()
-        surprise = np.log2(self.mass / self.totals(self.part) * (total / self.totals(self.label)))
-        return max(float((self.mass * surprise).sum() / total), 0.0)
+    def gain(self) -> tuple[float, float]:
+        """The information gain, and the entropy of the parts themselves."""
+        return _core.information_gain(self.part, self.label, self.mass)
 
 
 def _cells(y: object, sample_weight: object, name: str = "", parts: object = None) -> _Cells:
@@ -85,10 +72,11 @@ def _cells(y: object, sample_weight: object, name: str = "", parts: object = Non
         table, keys = with_keys(
             lambda y, *others: _core.cross_tables(y, list(others), weights.values), *keys
         )
-        part, label = np.nonzero(table)
+        part, label = table.nonzero()
         mass = table[part, label]
     for argument, key, ranks in zip(("y", name), keys, (label, part), strict=False):
-        check_present(argument, key, np.bincount(ranks, minlength=key.size), weights)
+        if key.ranks is not None:
+            check_present(argument, key, np.bincount(ranks, minlength=key.size), weights)
     return _Cells(part, label, mass, weights.unit)
 
 
@@ -110,16 +98,13 @@ def information_gain(
     y: ArrayLike, feature: ArrayLike, sample_weight: ArrayLike | None = None
 ) -> float:
     """The fall in entropy from splitting on each value of a categorical feature."""
-    return _cells(y, sample_weight, "feature", feature).information_gain()
+    return _cells(y, sample_weight, "feature", feature).gain()[0]
 
 
 def gain_ratio(y: ArrayLike, feature: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
     """The information gain over the feature's own entropy, or 0 for a constant feature."""
-    cells = _cells(y, sample_weight, "feature", feature)
-    mass = np.bincount(cells.part, cells.mass)
-    (parts,) = mass.nonzero()
-    own = _Cells(0 * parts, parts, mass[parts], 1).mean_impurity("entropy")
-    return cells.information_gain() / own if own > 0 else 0.0
+    gain, own = _cells(y, sample_weight, "feature", feature).gain()
+    return gain / own if own > 0 else 0.0
 
 
 def _check_criterion(criterion: object, choices: tuple[str, ...]) -> None:
@@ -148,9 +133,8 @@ def tree_cost(
     alpha = domains.NON_NEGATIVE.parameter("alpha", alpha)
     if criterion != "squared_error":
         cells = _cells(y, sample_weight, "leaf", leaf)
-        return cells.impurity(criterion) * cells.unit + alpha * int(
-            np.count_nonzero(np.diff(cells.part)) + 1
-        )
+        total, _, count = cells.impurity(criterion)
+        return total * cells.unit + alpha * count
     targets = _targets(y)
     key = column_key("leaf", leaf, targets.shape[0])
     weights = checked_weights(sample_weight, targets.shape[0])

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from fusedloss._columns import frame_columns, objects
 from fusedloss._definitions.base import Array
-from fusedloss.evaluation._columns import frame_columns, objects
 from fusedloss.evaluation._keys import Key, Labels, key_of, key_of_array
 
 _MOST_SLOTS = 1 << 30

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fusedloss import _core
+from fusedloss._columns import Coded, objects, read_coded
 from fusedloss._definitions.base import Array
 from fusedloss._inputs import as_array, is_missing, mask_of
-from fusedloss.evaluation._columns import Coded, objects, read_coded
 
 _SAMPLE = 1024
 _LARGEST_EXACT = 2**52
@@ -57,6 +57,8 @@ class Key(NamedTuple):
 
 def key_of(name: str, column: Any, most_ranks: int) -> Key:
     """Integers and dates that span at most `most_ranks` are their own key; others are hashed."""
+    if type(column) is np.ndarray and column.ndim == 1:
+        return key_of_array(name, column, None, most_ranks)
     if coded := read_coded(column):
         return _coded_key(name, coded)
     values = as_array(name, column)
@@ -87,7 +89,7 @@ def _range_key(name: str, values: Array, most_ranks: int, guesses: bool) -> Key:
     dtype = values.dtype
     numbers = values.view(dtype.byteorder + "i8") if dtype.kind in "mM" else values
     sample = np.append(numbers[:: len(values) // _SAMPLE], numbers[-1]) if guesses else numbers
-    lowest, highest = int(sample.min()), int(sample.max())
+    lowest, highest = map(int, _core.ends_of(sample))
     if guesses:
         margin = (highest - lowest) // 64 + 1
         lowest, highest = lowest - margin, highest + margin

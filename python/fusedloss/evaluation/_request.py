@@ -7,13 +7,13 @@ from typing import Any, NoReturn
 import numpy as np
 
 from fusedloss import _faults, _row_faults, losses
+from fusedloss._columns import frame_columns
 from fusedloss._definitions.links import has_columns
 from fusedloss._definitions.multiclass import Multiclass
 from fusedloss._definitions.pointwise import Pointwise
 from fusedloss._fused import Fused
 from fusedloss._inputs import Input, as_input
 from fusedloss._names import as_fused, name_of
-from fusedloss.evaluation._columns import frame_columns
 from fusedloss.evaluation.report import Entry
 
 # One model's predictions: an array, or the columns of a frame that has one for each level.

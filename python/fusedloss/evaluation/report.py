@@ -7,10 +7,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fusedloss import _extras
+from fusedloss._columns import objects
 from fusedloss._definitions.base import Array, Loss
 from fusedloss._definitions.pointwise import RootMeanSquaredError
 from fusedloss.evaluation import _text
-from fusedloss.evaluation._columns import objects
 from fusedloss.evaluation._groups import Groups, unite
 from fusedloss.evaluation._keys import Labels
 from fusedloss.evaluation._statistics import Statistics, merge, standard_error

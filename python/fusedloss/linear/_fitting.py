@@ -94,7 +94,7 @@ class Fitter:
     def fit_of(self, solution: Solution, penalty: Penalty | None) -> Fit:
         parameters = solution.point + 0.0  # which turns -0 into 0
         coef, intercept = parameters[:, :-1].copy(), parameters[:, -1].copy()
-        value = self.cost(self.blocks, parameters) + (penalty._value(coef) if penalty else 0)
+        value = self.cost(self.blocks, parameters) + (penalty(coef) if penalty else 0)
         fit = Fit(
             coef, intercept, value, not solution.trouble, solution.optimality, solution.iterations
         )

@@ -9,7 +9,7 @@ from fusedloss import _core, losses
 from fusedloss._definitions import objective
 from fusedloss._definitions.base import Array
 from fusedloss._definitions.features import as_features
-from fusedloss._definitions.links import is_of_residuals, softmax
+from fusedloss._definitions.links import is_of_residuals
 from fusedloss._definitions.pointwise import Pointwise
 from fusedloss._fused import Fused
 from fusedloss._inputs import Input
@@ -183,8 +183,9 @@ class Rows:
         """Exact, or else damped and never negative."""
         scores = self.matrix.design.scores(parameters)
         if isinstance(self.loss, losses.SoftmaxCrossEntropy):
-            with np.errstate(all="ignore"):
-                return Curvature(self.matrix, softmax(scores, 0) * self.shares(), True)
+            chances = self.loss.inverse_link(scores.T).T
+            chances *= self.factor if self.weight is None else self.shares()
+            return Curvature(self.matrix, np.ascontiguousarray(chances), True)
         slopes, bends = self._derivatives(scores)
         return Curvature(
             self.matrix,

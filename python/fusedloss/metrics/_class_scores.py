@@ -1,5 +1,6 @@
 """Runs a kernel on labels that may need numbering first, in bounded memory."""
 
+import contextlib
 import math
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -8,19 +9,21 @@ from fusedloss._definitions import domains
 from fusedloss._definitions.base import Array
 from fusedloss._faults import Search
 from fusedloss._fused import FusedMulticlass, FusedPointwise
-from fusedloss._inputs import Input
+from fusedloss._inputs import Input, as_input
+from fusedloss._kernels import average
 from fusedloss.metrics import _labels
-from fusedloss.metrics._kernels import average
 
 _BLOCK = 1 << 17
 
 
 def check_weights(weight: Array | None) -> None:
-    if weight is not None:
-        source = Input("sample_weight", weight)
-        Search().check(source, domains.NON_NEGATIVE)
-        if not Search().first(source, lambda w: w > 0):
-            raise ValueError("cannot score nothing: every sample has a sample_weight of 0")
+    with contextlib.suppress(ValueError):
+        if weight is None or average(weight, None, domains.NON_NEGATIVE) > 0:
+            return
+    source = as_input("sample_weight", weight)
+    Search().check(source, domains.NON_NEGATIVE)
+    if not Search().first(source, lambda w: w > 0):
+        raise ValueError("cannot score nothing: every sample has a sample_weight of 0")
 
 
 def by_blocks(

@@ -15,7 +15,7 @@ from fusedloss._inputs import Input
 from fusedloss.losses import MulticlassHinge
 from fusedloss.metrics import _labels, _tables
 from fusedloss.metrics._class_scores import ClassScore, show
-from fusedloss.metrics._kernels import ProbabilityScore, Score
+from fusedloss.metrics._scores import ProbabilityScore, Score
 
 _HINGE = Score(("Hinge",), domains.HARD_LABELS)
 _MULTICLASS_HINGE = MulticlassHinge()

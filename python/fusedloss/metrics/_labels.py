@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from fusedloss import _core
+from fusedloss._columns import read_coded
 from fusedloss._definitions.base import Array
 from fusedloss._inputs import BFLOAT16, Input, as_array, mask_of, place
 from fusedloss.metrics._tables import WrongTypeError, as_table
@@ -19,7 +21,12 @@ _MOST_CLASSES_TO_COMPARE = 8
 
 
 def as_labels(name: str, given: object) -> Input:
-    values = as_array(name, given)
+    # A column of text becomes a few shared strings, which is quicker to make and to number.
+    coded = None if type(given) is np.ndarray else read_coded(given)
+    if coded and len(coded.codes) and coded.codes.min() >= 0:
+        values = (coded.labels if coded.ranks is None else coded.labels[coded.ranks])[coded.codes]
+    else:
+        values = as_array(name, given)
     if values.dtype == BFLOAT16:
         values = Input(name, values).floats()
     if values.dtype.kind not in "biufUSOT":
@@ -72,24 +79,21 @@ def find_classes(y: Input, enough: float) -> list[Any]:
 
 
 def encode(chunk: Array, classes: Sequence[Any]) -> Array:
-    """Each label's place among the classes, or -2. More than two classes must be in order."""
-    if chunk.dtype.kind == "O":
-        places = {label: k for k, label in enumerate(classes)}
-        try:
-            return np.fromiter(map(places.get, chunk.tolist(), repeat(-2)), np.int32, len(chunk))
-        except TypeError:  # an item that cannot be hashed
-            return np.array([places.get(x, -2) if is_label(x) else -2 for x in chunk.tolist()])
-    if len(classes) <= _MOST_CLASSES_TO_COMPARE:
+    """Each label's place among the classes, or -2."""
+    if chunk.dtype.kind in "biuf" and len(classes) <= _MOST_CLASSES_TO_COMPARE:
         codes = np.full(len(chunk), -2, np.int8)
         for k, label in enumerate(classes):
             if label is not None:
                 codes += np.asarray(chunk == label).view(np.int8) * np.int8(k + 2)
         return codes
-    known = np.array(classes)
-    if (known.dtype.kind in "biuf") != (chunk.dtype.kind in "biuf"):
-        return np.full(len(chunk), -2)
-    nearest = np.searchsorted(known[:-1], chunk)
-    return np.where(known[nearest] == chunk, nearest, -2)
+    codes, first_rows = _core.factorize_array(chunk)
+    places = {label: k for k, label in enumerate(classes) if label is not None}
+    distinct = chunk[first_rows].tolist()
+    try:
+        found = list(map(places.get, distinct, repeat(-2)))
+    except TypeError:  # an item that cannot be hashed
+        found = [places.get(item, -2) if is_label(item) else -2 for item in distinct]
+    return np.array(found, np.int32).take(codes)
 
 
 def are_codes(y: Input, classes: Sequence[Any], is_binary: bool) -> bool:

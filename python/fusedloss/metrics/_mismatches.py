@@ -1,15 +1,21 @@
-"""The zero-one loss, which compares labels and so needs no kernel of its own."""
+"""The zero-one loss, which compares labels of any type."""
 
+import contextlib
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from fusedloss import _core
 from fusedloss._definitions.base import Array
+from fusedloss._definitions.domains import Domain
 from fusedloss._inputs import Input
+from fusedloss._kernels import NO_MASKS, average, kernel_of
 from fusedloss.metrics import _labels, _tables
-from fusedloss.metrics._class_scores import by_blocks
-from fusedloss.metrics._kernels import average
+from fusedloss.metrics._class_scores import by_blocks, check_weights
+
+# No value is in its domain, so it refuses whatever its quick test does not trust.
+_MISMATCH = kernel_of("Mismatch", domain=Domain(1, 0, ""))
 
 
 class _Column:
@@ -51,6 +57,14 @@ class _Column:
             raise _labels.item_error(shown, rows.start * chunk[0:1].size + index, requirement)
 
 
+def _suits_kernel(y: Array, z: Array, weight: Array | None) -> bool:
+    """NumPy compares bare integers faster. Against float32 labels the kernel rounds its weights."""
+    types = y.dtype.char + z.dtype.char
+    if y.ndim > 1 or "g" in types or not {y.dtype.kind, z.dtype.kind} <= set("biuf"):
+        return False
+    return "f" in (y.dtype.kind, z.dtype.kind) if weight is None else types[1] not in "ef"
+
+
 def zero_one_loss(
     y_true: ArrayLike,
     y_pred: ArrayLike,
@@ -73,6 +87,15 @@ def zero_one_loss(
             column.chunk(slice(0, 1))  # a missing first label is the better thing to report
         raise ValueError("y_true and y_pred mix kinds of labels, such as strings and numbers")
     weight = _tables.weights(sample_weight, y.source)
+    if _suits_kernel(y.source.values, z.source.values, weight):
+        with contextlib.suppress(_core.InvalidInput):
+            reduction = "mean" if normalize else "sum"
+            value = _MISMATCH(
+                0, y.source.values, z.source.values, weight, reduction, None, NO_MASKS
+            )
+            if value == 0:
+                check_weights(weight)
+            return float(value)
     step = _labels.CHUNK if len(shape) == 1 else max(1, _labels.CHUNK // shape[1])
 
     def mismatches(start: int, stop: int) -> Array:

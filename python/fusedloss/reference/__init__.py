@@ -1,6 +1,5 @@
 """Every loss in plain NumPy, with the interface of the fused ones. Tests compare the two."""
 
-from fusedloss.penalties import L1, L2, ElasticNet
 from fusedloss.reference import criteria
 from fusedloss.reference.linear import LinearObjective
 from fusedloss.reference.multiclass import (
@@ -8,6 +7,7 @@ from fusedloss.reference.multiclass import (
     MulticlassHinge,
     SoftmaxCrossEntropy,
 )
+from fusedloss.reference.penalties import L1, L2, ElasticNet
 from fusedloss.reference.pointwise import (
     AbsoluteError,
     AbsolutePercentageError,

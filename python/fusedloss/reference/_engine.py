@@ -15,6 +15,7 @@ from fusedloss._definitions.pointwise import Pointwise
 from fusedloss._inputs import BFLOAT16, Input
 from fusedloss._range import in_enough_range
 from fusedloss.reference._curvature import curvature
+from fusedloss.reference._links import Linked
 
 # A formula yields the value, the gradient and the Hessian, so only those asked for are computed.
 Terms = Iterator[Any]
@@ -81,7 +82,7 @@ def deliver(results: list[Any], call: Arguments, has_labels: bool, reduction: st
     return results[0] if len(results) == 1 else tuple(results)
 
 
-class PointwiseReference(Pointwise):
+class PointwiseReference(Linked, Pointwise):
     # Set where a power magnifies float64's rounding beyond the accuracy bound.
     _needs_long_double: ClassVar[bool] = False
 
@@ -128,7 +129,7 @@ class PointwiseReference(Pointwise):
         return deliver(results, call, self._has_labels, reduction, out)
 
 
-class MulticlassReference(Multiclass):
+class MulticlassReference(Linked, Multiclass):
     _needs_long_double: ClassVar[bool] = False
 
     @abc.abstractmethod

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from fusedloss._definitions.base import Array, Loss
-from fusedloss._definitions.links import softmax
+from fusedloss.reference._links import softmax
 
 
 def _counted(sample_weight: Any, *arrays: Any) -> list[Array]:

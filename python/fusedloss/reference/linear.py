@@ -7,10 +7,10 @@ from numpy.typing import ArrayLike
 
 from fusedloss._definitions import features, objective
 from fusedloss._definitions.base import Array, Loss
-from fusedloss._definitions.links import softmax
 from fusedloss._definitions.multiclass import SoftmaxCrossEntropy
-from fusedloss.penalties import Penalty
-from fusedloss.reference import multiclass, pointwise
+from fusedloss._definitions.penalties import Penalty
+from fusedloss.reference import multiclass, penalties, pointwise
+from fusedloss.reference._links import softmax
 
 
 class LinearObjective(objective.Objective):
@@ -26,6 +26,8 @@ class LinearObjective(objective.Objective):
         n_classes: int | None = None,
     ) -> None:
         super().__init__(loss, penalty, fit_intercept)
+        if penalty:
+            self._penalty = getattr(penalties, type(penalty).__name__)(**penalty._parameters)
         name = "SquaredError" if self._is_root else type(loss).__name__
         twin = getattr(pointwise, name, None) or getattr(multiclass, name)
         X = features.as_features(X)

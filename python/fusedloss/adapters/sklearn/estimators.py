@@ -16,7 +16,7 @@ from fusedloss import losses
 from fusedloss._arguments import check_weight
 from fusedloss._definitions import domains
 from fusedloss._definitions.base import Array, Loss
-from fusedloss._definitions.links import has_link, softmax, takes_labels
+from fusedloss._definitions.links import has_link, takes_labels
 from fusedloss._definitions.pointwise import Pointwise
 from fusedloss._faults import Search
 from fusedloss._names import as_fused
@@ -181,7 +181,7 @@ class _Classifier(ClassifierMixin, _Linear):  # type: ignore[misc]
         if scores.ndim == 1:
             scores = np.column_stack([-scores if is_binary_loss else np.zeros_like(scores), scores])
         if not is_binary_loss:
-            return softmax(scores)
+            return losses.SoftmaxCrossEntropy().inverse_link(scores)
         chances = self.loss_.inverse_link(scores)
         chances[~chances.any(axis=1)] = 1
         return np.asarray(chances / chances.sum(axis=1, keepdims=True))

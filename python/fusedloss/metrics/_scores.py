@@ -1,10 +1,8 @@
 """The kernels behind the metrics: any formula of the catalogue, on the domain that a metric has."""
 
-from fusedloss import _core
 from fusedloss._definitions import domains
-from fusedloss._definitions.base import Array
 from fusedloss._definitions.domains import Domain
-from fusedloss._fused import EXACT, Formula, FusedMulticlass, FusedPointwise
+from fusedloss._fused import Formula, FusedMulticlass, FusedPointwise
 
 
 class Score(FusedPointwise):
@@ -40,13 +38,3 @@ class ProbabilityScore(FusedMulticlass):
 
     def _formula(self) -> tuple[str, float]:
         return self.formula
-
-
-def moment(name: str, centre: tuple[float, float], values: Array, weight: Array | None) -> float:
-    """A formula of `csrc/losses/moments.hpp`, on values and weights that are known to be valid."""
-    kernel = _core.pointwise_kernel(name, centre, domains.FINITE[:2], domains.FINITE[:2], (), EXACT)
-    return float(kernel(0, values, values, weight, "mean", None, (None, None, None)))
-
-
-def average(values: Array, weight: Array | None = None) -> float:
-    return moment("Deviation", (0, 0), values, weight)

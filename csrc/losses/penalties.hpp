@@ -1,0 +1,32 @@
+// Penalties on coefficients z. They ignore the target.
+#pragma once
+
+#include "losses/residual.hpp"
+
+namespace fusedloss {
+
+// The parameters are the strengths of |z| and of z^2 / 2.
+template <class V> struct ElasticNet : Formula {
+  static constexpr int most_order = 1;
+  V l1, l2;
+
+  FL_INLINE explicit ElasticNet(Parameters p) : l1(p.first), l2(p.second) {}
+
+  FL_INLINE Terms<V> operator()(const V&, const V& z) const {
+    const V size = abs(z);
+    return {fma(0.5 * l2, size, l1) * size, fma(l2, z, sign_times(z, l1)), l2};
+  }
+};
+
+// The proximal step of that penalty.
+template <class V> struct Shrinkage : Function {
+  V l1, inverse;
+
+  FL_INLINE explicit Shrinkage(Parameters p) : l1(p.first), inverse(1 / (1 + p.second)) {}
+
+  FL_INLINE Terms<V> operator()(const V&, const V& z) const {
+    return {beyond_tube(z, l1) * inverse, 0.0, 0.0};
+  }
+};
+
+}  // namespace fusedloss

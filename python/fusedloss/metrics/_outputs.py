@@ -1,0 +1,132 @@
+"""The targets and predictions of a regression metric, and its value for each output."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from fusedloss import _core
+from fusedloss._definitions import domains
+from fusedloss._definitions.base import Array
+from fusedloss._faults import Search
+from fusedloss._inputs import Input, as_input
+from fusedloss._kernels import NO_MASKS, deviation_within, repeated
+from fusedloss.metrics import _tables
+from fusedloss.metrics._scores import Score
+
+ROOT_MEAN_SQUARED = Score(("FullRangeSquare",))
+_DEVIATION = deviation_within(domains.FINITE)
+# From this many rows on, a call for each contiguous column is quicker than reading across them.
+_LONG_COLUMN = 512
+
+
+def _means(kernel: "_core.Kernel", y: Array, z: Array, weight: Array | None) -> list[float]:
+    """Of each column. For the kernel of RMSE they are its roots."""
+    if z.ndim == 1:
+        return [kernel(0, y, z, weight, "mean", None, NO_MASKS)]
+    means = [math.nan] * z.shape[1]
+    is_root = kernel is ROOT_MEAN_SQUARED._kernel
+    if len(z) < _LONG_COLUMN or abs(z.strides[0]) > abs(z.strides[1]):
+        if (sums := _core.column_means(kernel, y, z, weight)) is None:
+            raise _core.InvalidInput
+        means = sums[0].tolist()
+    # A column's own call has a range without limits.
+    return [
+        (math.sqrt(mean) if is_root else mean)
+        if 1e-250 < abs(mean) < 1e250 or (mean == 0 and not is_root)
+        else _means(kernel, y[:, j], z[:, j], weight)[0]
+        for j, mean in enumerate(means)
+    ]
+
+
+class Outputs:
+    """The checked arguments of one call."""
+
+    def __init__(
+        self,
+        y_true: object,
+        y_pred: object,
+        sample_weight: object,
+        multioutput: Any,
+        *other_modes: str,
+    ) -> None:
+        y, z = _tables.numbers("y_true", y_true), _tables.numbers("y_pred", y_pred)
+        self.y, self.z = y.values, z.values
+        if self.y.shape != self.z.shape:
+            _tables.check_lengths(y, z)
+            raise ValueError(f"y_true has shape {y.shape} but y_pred has shape {z.shape}")
+        self.weight = _tables.weights(sample_weight, y)
+        self.mode, self.output_weights = multioutput, None
+        if not isinstance(multioutput, str):
+            self.mode, self.output_weights = "weighted", self._checked_output_weights(multioutput)
+        elif multioutput not in (modes := ("raw_values", "uniform_average", *other_modes)):
+            raise ValueError(f"multioutput must be one of {modes} or weights, not {multioutput!r}")
+
+    def _checked_output_weights(self, given: object) -> Array:
+        weights = as_input("multioutput", given)
+        if self.y.ndim == 1:
+            raise ValueError("multioutput can list weights only where there are several outputs")
+        if weights.shape != self.y.shape[1:]:
+            raise ValueError(
+                f"multioutput has shape {weights.shape} but there are {self.y.shape[1]} outputs"
+            )
+        Search().check(weights, domains.NON_NEGATIVE)
+        if not weights.floats().any():
+            raise ValueError("multioutput must have a weight above 0")
+        return weights.floats()
+
+    def pooled(self, score: Score) -> float:
+        return score(self.y, self.z, sample_weight=self.weight)
+
+    def each(self, score: Score) -> list[float]:
+        try:
+            return _means(score._kernel, self.y, self.z, self.weight)
+        except _core.InvalidInput:
+            pass
+        return [self.pooled(score)]  # which raises, with the place of the bad value
+
+    def spreads(self) -> list[float]:
+        """The standard deviation of each output, once the targets are known to be valid.
+
+        Means are taken about a row that counts, so that a constant gives exactly 0.
+        """
+        y, weight = self.y, self.weight
+
+        def about(centres: list[float], kernel: "_core.Kernel") -> list[float]:
+            row = np.array(centres if y.ndim > 1 else centres[0])
+            return _means(kernel, repeated(row, y.shape), y, weight)
+
+        first = 0
+        if weight is not None and not (weight.dtype.kind != "V" and weight[0] > 0):
+            first, _ = Search().first(Input("sample_weight", weight), lambda w: w > 0) or (0, 0)
+        anchors = Input("y_true", y[first : first + 1]).floats().ravel().tolist()
+        offsets = about(anchors, _DEVIATION)
+        if not math.isfinite(sum(offsets)):  # some values span more than float64 does
+            anchors = [
+                x if math.isfinite(offset) else 0.0
+                for x, offset in zip(anchors, offsets, strict=True)
+            ]
+            offsets = about(anchors, _DEVIATION)
+        centres = [anchor + offset for anchor, offset in zip(anchors, offsets, strict=True)]
+        roots = about(centres, ROOT_MEAN_SQUARED._kernel)
+        # What rounding took from a centre has added its square to the mean square.
+        return [
+            root and root * math.sqrt(max(1 - (((anchor - centre) + offset) / root) ** 2, 0))
+            for anchor, offset, centre, root in zip(anchors, offsets, centres, roots, strict=True)
+        ]
+
+    def combine(self, values: list[float]) -> Any:
+        if self.mode == "raw_values":
+            return np.array(values)
+        if len(values) == 1:
+            return values[0]
+        if self.output_weights is None:
+            return math.fsum(value / len(values) for value in values)
+        weights = self.output_weights / self.output_weights.max()
+        return float(np.array(values)[weights > 0] @ (weights[weights > 0] / weights.sum()))
+
+    def mean(self, score: Score, then: Callable[[float], float] | None = None) -> Any:
+        if self.mode == "uniform_average" and then is None:
+            return self.pooled(score)
+        return self.combine(list(map(then or float, self.each(score))))
