@@ -88,6 +88,7 @@ pybind11_add_module(_core ${bindings}
   csrc/evaluation/row_losses.cpp
   csrc/evaluation/evaluation.cpp
   csrc/evaluation/factorize.cpp
+  csrc/evaluation/report.cpp
   csrc/evaluation/votes.cpp
   csrc/linear/dense.cpp
   csrc/linear/design.cpp

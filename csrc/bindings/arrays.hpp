@@ -42,6 +42,7 @@ py::object if_computed(std::int64_t rows, std::int64_t columns, const Fill& fill
   return is_done ? py::object(result) : py::none();
 }
 
+using Indices = py::array_t<std::int64_t, py::array::c_style>;
 using Ranks = py::array_t<std::int32_t, py::array::c_style>;
 
 inline bool has_rows(const View& view, int rank, std::int64_t rows) {

@@ -39,8 +39,6 @@ py::object tables(py::handle labels, const py::list& keys, py::handle weights) {
                      [&](double* to) { return cross_tables(classes, features, weight, to); });
 }
 
-using Indices = py::array_t<std::int64_t, py::array::c_style>;
-
 Cells cells_of(const Indices& part, const Indices& label, const py::array& mass) {
   require(label.size() == part.size());
   return {part.data(), label.data(), vector_of(mass, part.size()), part.size()};

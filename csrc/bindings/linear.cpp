@@ -22,7 +22,7 @@ std::unique_ptr<SparseDesign> sparse_design(py::handle values, py::handle indice
     const std::int64_t size = kItemSize[view.dtype];
     require((view.dtype == narrow || view.dtype == wide) && !view.swapped &&
             (view.size() <= 1 || view.strides[0] == size) &&
-            reinterpret_cast<std::uintptr_t>(view.data) % size == 0);
+            (view.size() == 0 || reinterpret_cast<std::uintptr_t>(view.data) % size == 0));
     return view;
   };
   const View x = plain(values, kFloat32, kFloat64), index = plain(indices, kInt32, kInt64),

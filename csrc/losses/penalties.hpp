@@ -20,12 +20,12 @@ template <class V> struct ElasticNet : Formula {
 
 // The proximal step of that penalty.
 template <class V> struct Shrinkage : Function {
-  V l1, inverse;
+  V l1, divisor;
 
-  FL_INLINE explicit Shrinkage(Parameters p) : l1(p.first), inverse(1 / (1 + p.second)) {}
+  FL_INLINE explicit Shrinkage(Parameters p) : l1(p.first), divisor(1 + p.second) {}
 
   FL_INLINE Terms<V> operator()(const V&, const V& z) const {
-    return {beyond_tube(z, l1) * inverse, 0.0, 0.0};
+    return {beyond_tube(z, l1) / divisor, 0.0, 0.0};
   }
 };
 

@@ -45,11 +45,9 @@ class ColumnSums {
   std::vector<Pair<double>> totals_;
 };
 
-}  // namespace
-
-bool column_means(const PointwiseLoss& loss, const View& y, const View& z, const View& weight,
-                  double* means) {
-  const FloatMode mode;
+// The means are of the formula itself, and their sums are in float64.
+bool read_across(const PointwiseLoss& loss, const View& y, const View& z, const View& weight,
+                 double* means) {
   const std::int64_t rows = z.shape[0], columns = z.shape[1];
   const bool single = loss.is_single(y.dtype, z.dtype);
   Unbounded total_weight = double(rows);
@@ -87,6 +85,38 @@ bool column_means(const PointwiseLoss& loss, const View& y, const View& z, const
   const double divisor = double(total_weight * scaling.weight_scale);
   for (std::int64_t j = 0; j < columns; ++j) means[j] = sums[j] / divisor;
   return tally.is_valid();
+}
+
+}  // namespace
+
+bool column_means(const PointwiseLoss& loss, const View& y, const View& z, const View& weight,
+                  double* means) {
+  const FloatMode mode;
+  const std::int64_t rows = z.shape[0], columns = z.shape[1];
+  const bool has_long_columns = rows >= 256 && std::abs(z.strides[0]) <= std::abs(z.strides[1]);
+  if (!has_long_columns && !read_across(loss, y, z, weight, means)) return false;
+  // A column on its own has a range without limits. If it is long, it also shares itself out.
+  std::atomic<bool> is_valid{true};
+  const int threads = has_long_columns && rows < 1 << 15 ? threads_for(2.0 * z.size()) : 1;
+  run_ranges(columns, threads, [&](std::int64_t first, std::int64_t last) {
+    for (std::int64_t j = first; j < last; ++j) {
+      const double size = has_long_columns ? NAN : std::abs(means[j]);
+      if ((size > 0x1p-800 && size < 0x1p800) || (size == 0 && !loss.is_root_of_mean)) {
+        if (loss.is_root_of_mean) means[j] = std::sqrt(means[j]);
+        continue;
+      }
+      const auto column = [&](const View& table) {
+        View view = table.leading(1);
+        view.data += j * table.strides[1];
+        return MaskedView{view, {}};
+      };
+      const Outcome outcome = loss.evaluate({column(y), column(z), {weight, {}}, {}, {}, {}},
+                                            Traversal(z.leading(1)), Reduction::kMean);
+      means[j] = outcome.value;
+      if (outcome.fault.found) is_valid = false;
+    }
+  });
+  return is_valid;
 }
 
 }  // namespace fusedloss

@@ -5,8 +5,7 @@
 
 namespace fusedloss {
 
-// `weight` has one for each row, or is absent. False for bad input. Sums are in float64, so the
-// caller must redo a column whose mean is near either end of that range.
+// `weight` has one for each row, or is absent. False for bad input.
 bool column_means(const PointwiseLoss& loss, const View& y, const View& z, const View& weight,
                   double* means);
 

@@ -20,6 +20,8 @@ class Operand {
   }
 
   explicit operator bool() const { return data_ != nullptr; }
+  // Whether all its elements are one item of memory.
+  bool is_constant() const { return rank_ == 2 && strides_[0] == 0 && strides_[1] == 0; }
   std::int64_t item_size() const { return kItemSize[dtype_]; }
 
   // The elements from `begin` on, if they already lie in memory as an array of T; else null.

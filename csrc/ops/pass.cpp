@@ -51,7 +51,8 @@ Tally Pass::run_chunk(const Step* loss, const Step* weight, bool write, std::int
                       std::int64_t end) const {
   alignas(64) T scratch[7][kBlockSize<T>];
   Tally tally;
-  for (; begin < end; begin += kBlockSize<T>) {
+  const bool is_y_constant = y_.values.is_constant() && !y_.mask;
+  for (const std::int64_t first = begin; begin < end; begin += kBlockSize<T>) {
     const std::int64_t count = std::min(kBlockSize<T>, end - begin);
     Block<T> block{};
     block.count = count;
@@ -61,7 +62,7 @@ Tally Pass::run_chunk(const Step* loss, const Step* weight, bool write, std::int
     }
     if (!loss) continue;
 
-    block.y = y_.read(scratch[1], begin, count);
+    block.y = begin > first && is_y_constant ? scratch[1] : y_.read(scratch[1], begin, count);
     if (block.y == scratch[1]) block.next_y = y_.values.address_if_contiguous(begin + count);
     // A rescue needs the predictions after the kernel has written over them.
     if (overwrites_z_) z_.copy_to(scratch[2], begin, count);

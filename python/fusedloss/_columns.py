@@ -76,9 +76,9 @@ def _read_polars(column: Any) -> Coded | None:
         column.null_count() and (column.dtype.is_integer() or kind == "Boolean")
     ):
         return None
-    codes, first_rows = _core.factorize_array(
-        np.asarray(column.to_physical().fill_null(strategy="zero"))
-    )
+    physical = column.to_physical()
+    physical = physical.fill_null(strategy="zero") if column.null_count() else physical
+    codes, first_rows = _core.factorize_array(physical.to_numpy())
     if column.null_count():
         is_null = np.asarray(column.is_null())
         codes[is_null] = -1

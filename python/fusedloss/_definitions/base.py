@@ -39,11 +39,9 @@ class Parameterised:
         return type(self), tuple(self._parameters.values())
 
     def __eq__(self, other: object) -> bool:
-        return (
-            self.__reduce__() == other.__reduce__()
-            if isinstance(other, Parameterised)
-            else NotImplemented
-        )
+        if not isinstance(other, Parameterised):
+            return NotImplemented
+        return type(self) is type(other) and self._parameters == other._parameters
 
     def __hash__(self) -> int:
         return hash(self.__reduce__())

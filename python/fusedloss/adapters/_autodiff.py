@@ -28,10 +28,12 @@ def constant_arguments(loss: Fused) -> NotImplementedError:
     )
 
 
-def derivatives(loss: Fused, reduction: str, order: int, z: Any, y: Any, weight: Any) -> list[Any]:
+def derivatives(
+    loss: Fused, reduction: str, order: int, z: Any, y: Any, weight: Any, out: Any = None
+) -> list[Any]:
     """The value and `order` derivatives. NaN scores give NaN where they count, and do not raise."""
     try:
-        results = loss._evaluate(order, y, z, weight, reduction, None)
+        results = loss._evaluate(order, y, z, weight, reduction, out)
         return list(results) if order else [results]
     except ValueError:
         scores: Array = as_input("y_pred", z).floats()

@@ -1,6 +1,7 @@
 """Any loss in JAX, on the CPU."""
 
 import functools
+import itertools
 from collections.abc import Callable
 from typing import Any
 
@@ -8,35 +9,48 @@ import numpy as np
 
 from fusedloss import _extras
 from fusedloss._arguments import check_reduction
-from fusedloss._definitions.base import Array, Loss
+from fusedloss._definitions.base import Loss
 from fusedloss._fused import Fused
 from fusedloss._names import as_fused
 from fusedloss.adapters import _autodiff
 
 jax = _extras.require("jax", "jax")
+_buffer_callback = _extras.require("jax.experimental.buffer_callback", "jax").buffer_callback
 
 __all__ = ["wrap"]
 
 
 @functools.lru_cache(256)
-def _derivative(loss: Fused, reduction: str, order: int) -> Any:
-    """The tangent of each order is the next order, so none is ever taken for a constant."""
+def _derivatives(loss: Fused, reduction: str, order: int) -> Any:
+    """The value and `order` derivatives, from one pass. Their tangents come from the next order, so
+    none is ever taken for a constant.
+    """
     _autodiff.check_order(loss, order)
 
-    def on_host(*arguments: Any) -> Array:
+    def on_host(_: object, buffers: list[Any], *arguments: Any) -> None:
         z, y, weight = (None if x is None else np.asarray(x) for x in arguments)
-        return np.asarray(
-            _autodiff.derivatives(loss, reduction, order, z, y, weight)[order], arguments[0].dtype
+        outputs = list(map(np.asarray, buffers))
+        # The kernels cannot write half precision.
+        out = (
+            None
+            if order == 0 or outputs[0].itemsize < 4
+            else outputs[1]
+            if order == 1
+            else tuple(outputs[1:])
         )
+        results = _autodiff.derivatives(loss, reduction, order, z, y, weight, out)
+        for output, result in zip(outputs, results, strict=True):
+            if result is not output:
+                with np.errstate(over="ignore"):
+                    output[...] = result
 
     def function(z: Any, y: Any, weight: Any) -> Any:
         # Shapes are checked while tracing, where errors come out plainly.
         stand_ins = [None if x is None else np.broadcast_to(0.0, x.shape) for x in (y, z, weight)]
         losses = loss._arguments(0, *stand_ins, reduction, None).loss_shape
-        shape = z.shape if order else losses if reduction == "none" else ()
-        return jax.pure_callback(
-            on_host, jax.ShapeDtypeStruct(shape, z.dtype), z, y, weight, vmap_method="sequential"
-        )
+        shapes = [losses if reduction == "none" else (), *[z.shape] * order]
+        types = [jax.ShapeDtypeStruct(shape, z.dtype) for shape in shapes]
+        return _buffer_callback(on_host, types, vmap_method="sequential")(z, y, weight)
 
     differentiable = jax.custom_jvp(function)
 
@@ -44,9 +58,11 @@ def _derivative(loss: Fused, reduction: str, order: int) -> Any:
         change, *others = tangents
         if not all(x is None or isinstance(x, jax.custom_derivatives.SymbolicZero) for x in others):
             raise _autodiff.constant_arguments(loss)
-        result = differentiable(*primals)
-        terms = _derivative(loss, reduction, order + 1)(*primals) * change
-        return result, terms.sum(axis=tuple(range(result.ndim, terms.ndim)))
+        results = _derivatives(loss, reduction, order + 1)(*primals)
+        return results[:-1], [
+            (slope * change).sum(axis=tuple(range(result.ndim, slope.ndim)))
+            for result, slope in itertools.pairwise(results)
+        ]
 
     differentiable.defjvp(with_tangent, symbolic_zeros=True)
     return jax.jit(differentiable)
@@ -80,6 +96,6 @@ def wrap(loss: Loss | str, reduction: str = "mean") -> Callable[..., Any]:
             raise TypeError(
                 f"y_pred must hold floats, not {z.dtype}; the order is (y_pred, y_true)"
             )
-        return _derivative(fused, reduction, 0)(z, y, weight)
+        return _derivatives(fused, reduction, 0)(z, y, weight)[0]
 
     return wrapped

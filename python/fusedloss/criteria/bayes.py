@@ -2,6 +2,7 @@
 
 import abc
 import dataclasses
+import itertools
 from typing import Any
 
 import numpy as np
@@ -96,10 +97,12 @@ class CategoricalModel(_Model):
         keys = _feature_keys(X, None)
         self._check_columns(len(keys), len(self.categories))
 
+        no_evidence = np.zeros((1, len(self.log_prior)))
+
         def run(*keys: Key) -> Array | None:
             parts = zip(keys, self.categories, self.log_likelihoods, strict=True)
             tables = [
-                np.vstack([logs.T, 0 * self.log_prior])[_places(key, known)]
+                np.concatenate([logs.T, no_evidence])[_places(key, known)]
                 for key, known, logs in parts
             ]
             return _core.categorical_joint(
@@ -130,8 +133,10 @@ class GaussianModel(_Model):
 
 
 def _log_shares(mass: Array, smoothing: float) -> Array:
+    shares = mass + smoothing
+    shares /= np.add.reduce(shares, -1, keepdims=True)
     with np.errstate(divide="ignore"):
-        return np.log((mass + smoothing) / (mass + smoothing).sum(axis=-1, keepdims=True))  # type: ignore[no-any-return]
+        return np.log(shares)
 
 
 def categorical_nb(
@@ -156,15 +161,17 @@ def categorical_nb(
     stacked, (key, *features) = with_keys(
         lambda y, *others: _core.cross_tables(y, list(others), weights.values), key, *features
     )
-    tables = np.split(stacked, np.cumsum([feature.size for feature in features])[:-1])
+    ends = list(itertools.accumulate(feature.size for feature in features))
+    tables = [stacked[start:end] for start, end in itertools.pairwise([0, *ends])]
     mass = tables[0].sum(axis=0)
     check_present("y", key, mass, weights)
     classes, categories, logs = np.flatnonzero(mass), [], []
     for j, (feature, table) in enumerate(zip(features, tables, strict=True)):
-        check_present(f"X[:, {j}]", feature, table.sum(axis=1), weights)
-        seen = np.flatnonzero(table.any(axis=1))
+        totals = np.add.reduce(table, 1)
+        check_present(f"X[:, {j}]", feature, totals, weights)
+        (seen,) = totals.nonzero()
         categories.append(labels_of(feature, seen))
-        logs.append(_log_shares(table[np.ix_(seen, classes)].T, smoothing / weights.unit))
+        logs.append(_log_shares(table.take(seen, 0).take(classes, 1).T, smoothing / weights.unit))
     return CategoricalModel(
         labels_of(key, classes),
         _log_shares(mass[classes], prior_smoothing / weights.unit),

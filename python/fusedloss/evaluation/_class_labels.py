@@ -48,7 +48,8 @@ class LabelTable:
             raise ValueError(
                 f"{name} has shape {column.shape} but {self._name} has shape {self.shape}"
             )
-        column._use(column._key.settled())
+        if column._key.settle:
+            column._use(column._key.settled())
         theirs, ours = column._labels[0], self._labels[0]
         if isinstance(theirs, numbers.Number) != isinstance(ours, numbers.Number):
             raise TypeError(f"{name} has labels such as {theirs!r}, but {self._name} has {ours!r}")

@@ -102,7 +102,7 @@ def joined(first: Key, second: Key, most_ranks: int) -> Key:
     return key._replace(labels=lambda ranks: _labels([first, second], key.labels(ranks)[0].values))
 
 
-def unite(a: Groups, b: Groups) -> tuple[Groups, Any, Any]:
+def unite(a: Groups, b: Groups) -> tuple[Groups, Array, Array]:
     """All the groups of both, and the index among them of those of each."""
     pairs = list(zip(a.columns, b.columns, strict=True))
     if all(
@@ -111,7 +111,7 @@ def unite(a: Groups, b: Groups) -> tuple[Groups, Any, Any]:
         and np.array_equal(x.values[~x.missing], y.values[~y.missing])
         for x, y in pairs
     ):
-        return a, slice(None), slice(None)
+        return a, np.arange(a.size), np.arange(a.size)
     most, key = 4 * (a.size + b.size), None
     for name, (x, y) in zip(a.names, pairs, strict=True):
         column = key_of_array(f"the key {name!r}", *_concatenate(x, y), most).settled()

@@ -27,7 +27,7 @@ class Labels(NamedTuple):
     def tolist(self) -> list[Any]:
         # Asked for Python's own types, NumPy gives nanosecond times as bare integers.
         items = list(self.values) if self.values.dtype.kind in "mM" else self.values.tolist()
-        for index in np.flatnonzero(self.missing):
+        for index in self.missing.nonzero()[0].tolist():
             items[index] = None
         return items
 

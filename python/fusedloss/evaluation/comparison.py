@@ -78,12 +78,13 @@ def compare(
     is_root = isinstance(fused, losses.RootMeanSquaredError)
     costs = np.zeros(len(models))
     if baseline is None or is_root:
-        costs = report_of(request, None)._statistics.mean.mean(axis=(1, 2))
+        means = report_of(request, None)._statistics.mean
+        costs = np.add.reduce(means[..., 0] / means.shape[1], 1)
     base = int(costs.argmin()) if baseline is None else models.index(baseline)
 
     job = Job(request)
     measures = []
-    for model, cost in zip(request.models.values(), costs, strict=True):
+    for model, cost in zip(request.models.values(), costs.tolist(), strict=True):
         terms = job.terms(model)
         if is_root:  # by the delta method, a row moves the root R by its square over 2 R
             measures.append([(terms[0][0], _SQUARED._kernel, 0.5 / cost if cost > 0 else 0.0)])
@@ -97,8 +98,12 @@ def compare(
             f"a comparison needs at least two rows that count, but has {paired.count.item()}"
         )
 
-    difference = costs - costs[base] if is_root else np.insert(paired.mean.ravel(), base, 0)
-    stderr = np.insert(standard_error(paired, []).ravel(), base, 0)
+    def with_baseline(others: Array) -> Array:
+        values = others.ravel().tolist()
+        return np.array([*values[:base], 0.0, *values[base:]])
+
+    difference = costs - costs[base] if is_root else with_baseline(paired.mean)
+    stderr = with_baseline(standard_error(paired, [False]))
     # Bonferroni's bound. Any model could have come out best, so then every pair counts.
     intervals = math.comb(len(models), 2) if baseline is None else len(models) - 1
     effective_rows = round(paired.concentration.item() ** -2, 6)

@@ -11,6 +11,7 @@ from fusedloss._definitions.base import Array, Loss
 from fusedloss._faults import Search
 from fusedloss._fused import Fused
 from fusedloss._inputs import BFLOAT16, Input, as_input
+from fusedloss._kernels import repeated
 from fusedloss._names import as_fused
 from fusedloss.evaluation._class_labels import LabelTable
 from fusedloss.evaluation._keys import Key
@@ -80,17 +81,18 @@ def _target(given: Input, z: Input, *shapes: tuple[int, ...]) -> Input:
         )
     if given.mask is not None:
         Search().check(given, domains.NUMBER)
-    return given._replace(mask=None)
+    return Input(given.name, given.values)
 
 
 def _mean_of_rounds(z: Input) -> Array:
     values = z.floats() if z.mask is not None or z.values.dtype == BFLOAT16 else z.values
     with np.errstate(all="ignore"):
-        return np.asarray(values.mean(axis=0, dtype=np.float64))
+        return np.add.reduce(values, 0, np.float64) / len(values)  # type: ignore[no-any-return]
 
 
 def _in_each_round(loss: Fused, target: Array, z: Any) -> float:
-    return loss(np.broadcast_to(target, (z.shape[0], *target.shape)), z)
+    each_round = repeated(np.ascontiguousarray(target), (z.shape[0], *target.shape))
+    return loss(each_round, z)
 
 
 def _squared(y: Any, z: Input, ideal: Any) -> BiasVariance:
@@ -123,11 +125,7 @@ def _cross_entropy(loss: Fused, y: Any, z: Input, ideal: Any) -> BiasVariance:
             f"{is_undefined.argmax()}] rule out every class between them, "
             "so they have no mean; clip probabilities with eps"
         )
-    if is_binary:
-        consensus = _LOGISTIC.value_and_grad(np.zeros(len(main)), main, reduction="sum")[1]
-    else:
-        consensus = np.exp(main - peaks[:, None])
-        consensus /= consensus.sum(axis=-1, keepdims=True)
+    consensus = of_logits.inverse_link(main)
     variance = max(_in_each_round(of_logits, consensus, logits) - of_logits(consensus, main), 0.0)
     bias = of_logits(y, main)
     total = bias + variance if logits is z else _in_each_round(loss, y.values, z)
@@ -164,9 +162,6 @@ def _zero_one(y_true: object, predictions: object, noiseless: object) -> BiasVar
     truth, mode, for_mode, for_truth = table.run(count)
     size = rounds * rows
     loss, variance = ((size - int(x.sum(dtype=np.int64))) / size for x in (for_truth, for_mode))
-    if noiseless is None:
-        return BiasVariance(loss, float(np.mean(mode != truth)), variance, None)
-    ideal = table.ranks_of("noiseless", noiseless, rows)
-    return BiasVariance(
-        loss, float(np.mean(mode != ideal)), variance, float(np.mean(truth != ideal))
-    )
+    ideal = truth if noiseless is None else table.ranks_of("noiseless", noiseless, rows)
+    bias, noise = (int(np.count_nonzero(labels != ideal)) / rows for labels in (mode, truth))
+    return BiasVariance(loss, bias, variance, None if noiseless is None else noise)

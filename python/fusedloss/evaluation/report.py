@@ -116,11 +116,8 @@ class Report:
             if ours != theirs:
                 raise ValueError(f"cannot add reports whose {what} differ: {ours} and {theirs}")
         groups, first, second = unite(self._groups, other._groups)
-        statistics = merge(
-            self._statistics.placed(first, groups.size),
-            other._statistics.placed(second, groups.size),
-            self._roots(),
-        )
+        parts = [(self._statistics, first), (other._statistics, second)]
+        statistics = merge(parts, groups.size, self._roots())
         return Report(self._models, self._entries, groups, statistics)
 
     __radd__ = __add__
@@ -156,15 +153,11 @@ class Report:
     def _full(self, array: Array) -> Array:
         shape = self._statistics.mean.shape
         view = array.view() if array.shape == shape else np.broadcast_to(array, shape)
-        view.flags.writeable = False
+        view.setflags(write=False)
         return view
 
-    def _roots(self) -> list[int]:
-        return [
-            k
-            for k, entry in enumerate(self._entries)
-            if isinstance(entry.loss, RootMeanSquaredError)
-        ]
+    def _roots(self) -> list[bool]:
+        return [isinstance(entry.loss, RootMeanSquaredError) for entry in self._entries]
 
     def _label_names(self) -> list[str]:
         """A key that is named like another column gets a prefix."""

@@ -17,27 +17,19 @@ from fusedloss.metrics._scores import Score
 
 ROOT_MEAN_SQUARED = Score(("FullRangeSquare",))
 _DEVIATION = deviation_within(domains.FINITE)
-# From this many rows on, a call for each contiguous column is quicker than reading across them.
-_LONG_COLUMN = 512
 
 
-def _means(kernel: "_core.Kernel", y: Array, z: Array, weight: Array | None) -> list[float]:
-    """Of each column. For the kernel of RMSE they are its roots."""
+def _means(kernel: "_core.Kernel", y: Array, z: Array, weight: Array | None) -> Any:
+    """A number for a vector, and an array for a table. For the kernel of RMSE they are roots."""
     if z.ndim == 1:
-        return [kernel(0, y, z, weight, "mean", None, NO_MASKS)]
-    means = [math.nan] * z.shape[1]
-    is_root = kernel is ROOT_MEAN_SQUARED._kernel
-    if len(z) < _LONG_COLUMN or abs(z.strides[0]) > abs(z.strides[1]):
-        if (sums := _core.column_means(kernel, y, z, weight)) is None:
-            raise _core.InvalidInput
-        means = sums[0].tolist()
-    # A column's own call has a range without limits.
-    return [
-        (math.sqrt(mean) if is_root else mean)
-        if 1e-250 < abs(mean) < 1e250 or (mean == 0 and not is_root)
-        else _means(kernel, y[:, j], z[:, j], weight)[0]
-        for j, mean in enumerate(means)
-    ]
+        return kernel(0, y, z, weight, "mean", None, NO_MASKS)
+    if (means := _core.column_means(kernel, y, z, weight)) is None:
+        raise _core.InvalidInput
+    return means[0]
+
+
+def _listed(means: Any) -> list[float]:
+    return [means] if type(means) is float else means.tolist()
 
 
 class Outputs:
@@ -81,7 +73,7 @@ class Outputs:
 
     def each(self, score: Score) -> list[float]:
         try:
-            return _means(score._kernel, self.y, self.z, self.weight)
+            return _listed(_means(score._kernel, self.y, self.z, self.weight))
         except _core.InvalidInput:
             pass
         return [self.pooled(score)]  # which raises, with the place of the bad value
@@ -91,30 +83,25 @@ class Outputs:
 
         Means are taken about a row that counts, so that a constant gives exactly 0.
         """
-        y, weight = self.y, self.weight
-
-        def about(centres: list[float], kernel: "_core.Kernel") -> list[float]:
-            row = np.array(centres if y.ndim > 1 else centres[0])
-            return _means(kernel, repeated(row, y.shape), y, weight)
-
-        first = 0
+        y, weight, first = self.y, self.weight, 0
         if weight is not None and not (weight.dtype.kind != "V" and weight[0] > 0):
             first, _ = Search().first(Input("sample_weight", weight), lambda w: w > 0) or (0, 0)
-        anchors = Input("y_true", y[first : first + 1]).floats().ravel().tolist()
-        offsets = about(anchors, _DEVIATION)
-        if not math.isfinite(sum(offsets)):  # some values span more than float64 does
-            anchors = [
-                x if math.isfinite(offset) else 0.0
-                for x, offset in zip(anchors, offsets, strict=True)
-            ]
-            offsets = about(anchors, _DEVIATION)
-        centres = [anchor + offset for anchor, offset in zip(anchors, offsets, strict=True)]
-        roots = about(centres, ROOT_MEAN_SQUARED._kernel)
-        # What rounding took from a centre has added its square to the mean square.
-        return [
-            root and root * math.sqrt(max(1 - (((anchor - centre) + offset) / root) ** 2, 0))
-            for anchor, offset, centre, root in zip(anchors, offsets, centres, roots, strict=True)
-        ]
+        is_single = y.dtype == self.z.dtype == np.float32
+
+        def mean_about(centre: Any, kernel: "_core.Kernel") -> tuple[Any, Any]:
+            """And the centre as the arithmetic rounded it."""
+            row = np.array(centre, np.float32 if is_single else np.float64)
+            means = _means(kernel, repeated(row, y.shape), y, weight)
+            return means, row.astype(np.float64) if row.ndim else float(row)
+
+        row = y[first] if y.dtype.kind != "V" else Input("y_true", y[first : first + 1]).floats()[0]
+        offset, anchor = mean_about(row, _DEVIATION)
+        if not math.isfinite(sum(_listed(offset))):  # some values span more than float64 does
+            offset, anchor = mean_about(np.where(np.isfinite(offset), anchor, 0), _DEVIATION)
+        root, centre = mean_about(anchor + offset, ROOT_MEAN_SQUARED._kernel)
+        # What rounding took from the centre has added its square to the mean square.
+        share = ((anchor - centre) + offset) / (root + (root == 0))
+        return _listed(root * abs(1 - share * share) ** 0.5)
 
     def combine(self, values: list[float]) -> Any:
         if self.mode == "raw_values":

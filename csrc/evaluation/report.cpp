@@ -1,0 +1,127 @@
+#include "evaluation/report.hpp"
+
+#include <cmath>
+
+#include "runtime/float_mode.hpp"
+
+namespace fusedloss {
+namespace {
+
+// Whether products of four such numbers stay in the range of float64.
+template <class... Number> bool are_moderate(Number... x) {
+  return ((x == 0 || (std::abs(x) > 0x1p-200 && std::abs(x) < 0x1p200)) && ...);
+}
+
+// The shares of two sets of rows in their sum of squared weights, and its root over their weight.
+template <class N> struct Mixture {
+  N weight[2], stay, pull, concentration;
+
+  Mixture(const Statistics& a, std::int64_t i, const Statistics& b, std::int64_t j)
+      : weight{a.weight[i], b.weight[j]} {
+    const N whole = weight[0] + weight[1];
+    const N first = a.concentration[i] * (weight[0] / whole),
+            second = b.concentration[j] * (weight[1] / whole);
+    const N squares = first * first + second * second;
+    stay = first * first / squares;
+    pull = second * second / squares;
+    concentration = std::sqrt(squares);
+  }
+
+  // The moments combine as in Chan, Golub and LeVeque (1979).
+  void add_measure(const Statistics& a, std::int64_t i, const Statistics& b, std::int64_t j,
+                   bool is_root) const {
+    const auto read = [&](double x) { return is_root ? N(x) * x : N(x); };
+    const auto stored = [&](N x) { return double(is_root ? std::sqrt(std::abs(x)) : x); };
+    const N from = read(a.centre[i]), to = read(b.centre[j]), distance = to - from;
+    const N own = read(a.deviation[i]), other = read(b.deviation[j]);
+    const double total = a.total[i] += b.total[j];
+    // Where it can be had, the mean comes from the totals, so that it does not drift.
+    const bool is_normal = std::isfinite(total) && std::abs(total) > 0x1p-900;
+    const N sum = is_normal ? total : read(a.mean[i]) * weight[0] + read(b.mean[j]) * weight[1];
+    a.mean[i] = stored(sum / (weight[0] + weight[1]));
+    a.centre[i] = stored(pull > stay ? to - stay * distance : from + pull * distance);
+    a.deviation[i] = stored(
+        std::sqrt(stay * own * own + pull * other * other + stay * pull * distance * distance));
+  }
+};
+
+void add_group(const Report& sum, std::int64_t place, const Report& more, std::int64_t group,
+               std::int64_t cohort, const std::vector<bool>& is_root) {
+  const Statistics &a = sum.of, &b = more.of;
+  const std::int64_t i = cohort * sum.groups + place, j = cohort * more.groups + group;
+  if (b.count[j] == 0) return;
+  const auto for_each_measure = [&](const auto& visit) {
+    for (std::int64_t m = cohort; m < sum.measures; m += sum.cohorts)
+      visit(m * sum.groups + place, m * more.groups + group, m);
+  };
+  if (a.count[i] == 0) {
+    a.concentration[i] = b.concentration[j];
+    for_each_measure([&](std::int64_t to, std::int64_t from, std::int64_t) {
+      for (const auto field :
+           {&Statistics::total, &Statistics::mean, &Statistics::centre, &Statistics::deviation})
+        (a.*field)[to] = (b.*field)[from];
+    });
+  } else {
+    const bool has_moderate_weights =
+        are_moderate(a.weight[i], b.weight[j], a.weight[i] / b.weight[j]);
+    const Mixture<double> mixture(a, i, b, j);
+    for_each_measure([&](std::int64_t to, std::int64_t from, std::int64_t m) {
+      const bool root = is_root[m % is_root.size()];
+      if (has_moderate_weights && are_moderate(a.mean[to], a.centre[to], a.deviation[to],
+                                               b.mean[from], b.centre[from], b.deviation[from]))
+        return mixture.add_measure(a, to, b, from, root);
+      Mixture<long double>(a, i, b, j).add_measure(a, to, b, from, root);
+    });
+    a.concentration[i] = has_moderate_weights
+                             ? mixture.concentration
+                             : double(Mixture<long double>(a, i, b, j).concentration);
+  }
+  a.count[i] += b.count[j];
+  a.weight[i] += b.weight[j];
+}
+
+}  // namespace
+
+void standard_errors(const Report& report, const std::vector<bool>& is_root, double* to) {
+  const Statistics& of = report.of;
+  const auto length = [](double a, double b) {
+    return b == 0 ? a : are_moderate(a, b) ? std::sqrt(a * a + b * b) : std::hypot(a, b);
+  };
+  run_ranges(report.groups, threads_for(30.0 * report.groups * report.measures),
+             [&](std::int64_t first, std::int64_t last) {
+               const FloatMode mode;
+               for (std::int64_t m = 0; m < report.measures; ++m) {
+                 const bool root = is_root[m % is_root.size()];
+                 for (std::int64_t g = first; g < last; ++g) {
+                   const std::int64_t at = m * report.groups + g,
+                                      own = m % report.cohorts * report.groups + g;
+                   const double mean = of.mean[at], count = double(of.count[own]);
+                   const auto relative_square = [&](double x) { return (x / mean) * (x / mean); };
+                   // A root needs the delta method. Without weights, the centre is the mean.
+                   const double scatter = !root ? length(of.deviation[at], of.centre[at] - mean)
+                                          : mean == 0 ? 0
+                                                      : length(relative_square(of.deviation[at]),
+                                                               relative_square(of.centre[at]) - 1) *
+                                                            mean / 2;
+                   to[at] = count > 1 && std::isfinite(mean)
+                                ? scatter * (std::sqrt(count / (count - 1)) * of.concentration[own])
+                                : NAN;
+                 }
+               }
+             });
+}
+
+void add_report(const Report& sum, const Report& more, const std::int64_t* place,
+                const std::vector<bool>& is_root) {
+  run_ranges(more.groups, threads_for(100.0 * more.groups * more.measures),
+             [&](std::int64_t first, std::int64_t last) {
+               const FloatMode mode;
+               for (std::int64_t g = first; g < last; ++g) {
+                 sum.of.omitted[place[g]] += more.of.omitted[g];
+                 for (std::int64_t cohort = 0; cohort < sum.cohorts; ++cohort)
+                   add_group(sum, place[g], more, g, cohort, is_root);
+               }
+             });
+}
+
+}  // namespace fusedloss
