@@ -123,7 +123,7 @@ foreach(isa baseline ${isas})
   string(TOUPPER ${isa} ISA)
   add_library(kernels_${isa} STATIC csrc/kernels/convert.cpp csrc/kernels/moments.cpp
               csrc/kernels/pointwise.cpp csrc/kernels/products.cpp csrc/kernels/rows.cpp
-              csrc/kernels/transpose.cpp)
+              csrc/kernels/sparse_products.cpp csrc/kernels/transpose.cpp)
   target_link_libraries(kernels_${isa} PRIVATE settings xsimd)
   target_compile_definitions(kernels_${isa} PRIVATE FL_TARGET=${isa} FL_TARGET_${ISA})
   # Scheduling before register allocation saves GCC spills: about 8% on AVX2.

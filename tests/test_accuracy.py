@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import fusedloss as fl
-from accuracy import Expected, long_double_terms, mpmath_terms
+from accuracy import Expected, assert_close, long_double_terms, mpmath_terms
 from loss_table import ONE_ROW_PER_CLASS, each_float, each_row
 from samples import SPREADS
 
@@ -57,3 +57,27 @@ def test_dense_sweep(lib, row, dtype, spread):
     expected.check(loss.value_grad_hess(y, z, reduction="none"))
     if lib is fl and spread in ("wide", "extreme"):
         expected.check(one_at_a_time(loss, y, z))
+
+
+@each_float
+@pytest.mark.parametrize("count", [1, 2])
+@pytest.mark.parametrize("name", ["SquaredError", "Huber", "PseudoHuber", "SquaredLogError"])
+def test_a_mean_of_subnormal_residuals_is_within_the_smallest_normal_number(
+    isa, name, count, dtype
+):
+    tiny = np.finfo(dtype).tiny
+    y, z = np.zeros(count, dtype), np.full(count, 0.9 * tiny, dtype)
+    got, exact = (getattr(lib, name)().value_and_grad(y, z)[1] for lib in (fl, fl.reference))
+    assert np.abs(got - exact).max() <= tiny
+
+
+@each_float
+@pytest.mark.parametrize("reduction", ["mean", "sum"])
+def test_weights_down_to_the_smallest_subnormal_number(isa, reduction, dtype):
+    weight = np.geomspace(1, np.finfo(dtype).smallest_subnormal, 3001).astype(dtype)
+    y, z = np.zeros_like(weight), np.full_like(weight, 2**62)
+    got, exact = (
+        lib.SquaredError().value_and_grad(y, z, sample_weight=weight, reduction=reduction)[1]
+        for lib in (fl, fl.reference)
+    )
+    assert_close(got, exact, dtype)

@@ -161,7 +161,7 @@ def test_other_devices_are_refused(monkeypatch):
 
 def test_importing_fusedloss_imports_no_host():
     hosts = {"dask", "duckdb", "jax", "lightgbm", "scipy", "sklearn", "torch", "xgboost"}
-    program = "import sys, fusedloss, fusedloss.adapters; print(*sys.modules)"
+    program = "import sys, fusedloss.adapters; from fusedloss import *; print(*sys.modules)"
     assert hosts.isdisjoint(
         subprocess.check_output([sys.executable, "-c", program], text=True).split()
     )

@@ -165,3 +165,20 @@ def test_known_constants(loss, y, weight, constant):
 def test_bad_constants(loss, y, options, message):
     with pytest.raises(ValueError, match=message):
         fl.get_loss(loss).best_constant(y, **options)
+
+
+@pytest.mark.parametrize("level", [1e-6, 0.01, 0.5, 0.9, 1 - 1e-6])
+@pytest.mark.parametrize("kind", ["smooth", "tied", "one heavy row"])
+def test_a_weighted_quantile_of_many_rows(level, kind):
+    rng = np.random.default_rng(0)
+    y, weight = rng.normal(size=100_003), rng.random(100_003)
+    y = y.round() if kind == "tied" else y
+    weight[1] = 1e5 if kind == "one heavy row" else 1
+    order = y.argsort()
+    expected = y[order[np.searchsorted(weight[order].cumsum(), level * weight.sum())]]
+    assert fl.Quantile(level).best_constant(y, sample_weight=weight) == expected
+
+
+def test_a_tie_among_many_weighted_rows_gives_the_midpoint():
+    y = np.random.default_rng(0).permutation(100_000)
+    assert fl.AbsoluteError().best_constant(y, sample_weight=np.where(y % 2, 3, 1)) == 49_999.5

@@ -1,6 +1,6 @@
 """Seeded random calls: each gives the reference's result, or an error where the reference does.
 
-`--fuzz-cases` sets how many. The last line of a failure's output names its seed.
+`--fuzz-cases` sets how many. A failure's output ends with its seed.
 """
 
 import numpy as np
@@ -12,7 +12,7 @@ import linear_problems
 import loss_table
 import row_table
 from accuracy import assert_same_bits
-from fusedloss import criteria
+from fusedloss import _core, criteria
 from fusedloss.reference import criteria as plain_criteria
 from fuzzing import Fuzzer
 from plain_evaluation import plain_cells
@@ -36,7 +36,7 @@ def outcome(call, *arguments, **options):
     try:
         results = call(*arguments, **options)
     except (ValueError, TypeError) as error:
-        if type(error).__module__ != "builtins" and "metrics" not in type(error).__module__:
+        if isinstance(error, _core.InvalidInput):
             raise
         print(error)
         return None

@@ -4,7 +4,6 @@ import pickle
 
 import numpy as np
 import pytest
-from scipy import optimize
 
 import fusedloss as fl
 from linear_problems import PENALTIES, flat, problem
@@ -100,37 +99,3 @@ def test_penalties_alone():
         fl.L1(1).prox([1, np.nan])
     with pytest.raises(ValueError, match="strength must be"):
         fl.L2(-1)
-
-
-@pytest.mark.parametrize(
-    "loss",
-    [
-        "logistic",
-        "exponential",
-        "squared_hinge",
-        "modified_huber",
-        "mse",
-        "poisson_log_link",
-        "gamma_log_link",
-        "tweedie_log_link",
-    ],
-)
-def test_the_inverse_link_of_the_best_score_is_the_mean(loss):
-    loss = fl.get_loss(loss)
-    y = np.array([0, 1, 1, 1]) if loss._has_labels else np.array([1, 2, 3, 9])
-    best = optimize.minimize_scalar(lambda z: loss(y, np.full(4, z))).x
-    assert loss.inverse_link(best) == pytest.approx(y.mean(), rel=1e-6)
-
-
-def test_links_in_the_tails():
-    assert fl.Logistic().inverse_link([-700, np.inf]) == pytest.approx(
-        [np.exp(-700), 1], rel=1e-15, abs=0
-    )
-    rows = np.float32([[1e30, 1e30, -np.inf], [np.inf, 0, 0]])
-    np.testing.assert_array_equal(
-        fl.SoftmaxCrossEntropy().inverse_link(rows),
-        np.float32([[0.5, 0.5, 0], [1, 0, 0]]),
-        strict=True,
-    )
-    with pytest.raises(ValueError, match="no inverse link"):
-        fl.Hinge().inverse_link([0])

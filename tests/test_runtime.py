@@ -213,7 +213,20 @@ def test_numpy_is_the_only_dependency():
         import sys, numpy
         before = set(sys.modules)
         import fusedloss.cli
+        from fusedloss import *
         packages = {name.partition(".")[0] for name in set(sys.modules) - before}
         print(packages - sys.stdlib_module_names - {"numpy"})
     """
     assert run_python(program) == "{'fusedloss'}"
+
+
+def test_all_but_the_losses_is_imported_on_first_use():
+    program = """
+        import sys, fusedloss as fl
+        parts = "criteria", "evaluation", "linear", "metrics", "reference"
+        print([x for x in parts if f"fusedloss.{x}" in sys.modules])
+        print(set(fl.__all__) <= set(dir(fl)), hasattr(fl, "nothing"))
+        from fusedloss import *
+        print(evaluate is fl.evaluation.evaluate, metrics.__name__)
+    """
+    assert run_python(program).splitlines() == ["[]", "True False", "True fusedloss.metrics"]

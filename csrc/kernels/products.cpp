@@ -1,8 +1,5 @@
 #include "kernels/products.hpp"
 
-#include <type_traits>
-#include <utility>
-
 #include "simd/target.hpp"
 
 namespace fusedloss::FL_TARGET {
@@ -22,15 +19,6 @@ FL_INLINE R multiply_add(R a, R b, R c) {
 template <class T> FL_INLINE void fetch(const DenseRuns<T>& runs, std::size_t run, std::size_t j) {
   prefetch_far(reinterpret_cast<std::uintptr_t>(runs.upcoming) +
                (run / 2 * runs.step + j) * sizeof(T));
-}
-
-// Calls `visit` with `count` as a constant, for a count from 1 to Most.
-template <std::size_t Most, class Visit>
-FL_INLINE void with_constant(std::size_t count, const Visit& visit) {
-  if constexpr (Most > 1) {
-    if (count < Most) return with_constant<Most - 1>(count, visit);
-  }
-  visit(std::integral_constant<std::size_t, Most>());
 }
 
 // Past the last run, the tile repeats it.
@@ -125,104 +113,10 @@ void combine(const DenseRuns<T>& given, const Factors& given_factors, Grid<doubl
   }
 }
 
-template <class T, class Index> struct SparseLoops {
-  const T* values;
-  const Index* indices;
-  std::size_t first, last;
-
-  FL_INLINE explicit SparseLoops(const SparseRuns& runs)
-      : values(static_cast<const T*>(runs.values)),
-        indices(static_cast<const Index*>(runs.indices)),
-        first(runs.first),
-        last(runs.length - 1) {}
-
-  FL_INLINE std::size_t index(std::int64_t entry) const {
-    const std::size_t given = std::size_t(indices[entry]) - first;
-    return given < last ? given : last;
-  }
-
-  // The start of a later run. Within a long run, the hardware's own prefetcher takes over.
-  FL_INLINE void fetch(const SparseRuns& runs, std::size_t run) const {
-    const std::uintptr_t entry = run + 4 < runs.count ? runs.begin[run + 4] : runs.end[run];
-    unrolled<4>([&](auto line) FL_INLINE_LAMBDA {
-      prefetch(reinterpret_cast<std::uintptr_t>(values) + entry * sizeof(T) + 64 * line);
-      prefetch(reinterpret_cast<std::uintptr_t>(indices) + entry * sizeof(Index) + 32 * line);
-    });
-  }
-
-  // Calls `visit(k, width)` for pieces that cover the outputs, each of a constant width.
-  template <class Visit>
-  static FL_INLINE void for_each_piece(std::size_t outputs, const Visit& visit) {
-    std::size_t k = 0;
-    for (; k + 8 <= outputs; k += 8) visit(k, std::integral_constant<std::size_t, 8>());
-    if (outputs & 4) visit(std::exchange(k, k + 4), std::integral_constant<std::size_t, 4>());
-    if (outputs & 2) visit(std::exchange(k, k + 2), std::integral_constant<std::size_t, 2>());
-    if (outputs & 1) visit(k, std::integral_constant<std::size_t, 1>());
-  }
-
-  static void dots(const SparseRuns& runs, const double* __restrict factors, std::size_t outputs,
-                   double* __restrict out) {
-    const SparseLoops matrix(runs);
-    for (std::size_t i = 0; i < runs.count; ++i) {
-      const std::int64_t begin = runs.begin[i], end = runs.end[i];
-      matrix.fetch(runs, i);
-      if (outputs == 1) {
-        double even = 0, odd = 0;
-        std::int64_t e = begin;
-        for (; e + 2 <= end; e += 2) {
-          even += matrix.values[e] * factors[matrix.index(e)];
-          odd += matrix.values[e + 1] * factors[matrix.index(e + 1)];
-        }
-        if (e < end) even += matrix.values[e] * factors[matrix.index(e)];
-        out[i] += even + odd;
-        continue;
-      }
-      for_each_piece(outputs, [&](std::size_t k, auto width) FL_INLINE_LAMBDA {
-        double sums[width] = {};
-        for (std::int64_t e = begin; e < end; ++e) {
-          const double x = matrix.values[e], *factor = factors + matrix.index(e) * outputs + k;
-#pragma GCC unroll 1
-          for (std::size_t c = 0; c < width.value; ++c) sums[c] += x * factor[c];
-        }
-        for (std::size_t c = 0; c < width; ++c) out[i * outputs + k + c] += sums[c];
-      });
-    }
-  }
-
-  static void combine(const SparseRuns& runs, const double* __restrict factors, std::size_t outputs,
-                      double* __restrict out) {
-    const SparseLoops matrix(runs);
-    for (std::size_t i = 0; i < runs.count; ++i) {
-      const std::int64_t begin = runs.begin[i], end = runs.end[i];
-      matrix.fetch(runs, i);
-      if (outputs == 1) {
-        const double factor = factors[i];
-#pragma GCC unroll 2
-        for (std::int64_t e = begin; e < end; ++e)
-          out[matrix.index(e)] += matrix.values[e] * factor;
-        continue;
-      }
-      for_each_piece(outputs, [&](std::size_t k, auto width) FL_INLINE_LAMBDA {
-        double factor[width];
-        for (std::size_t c = 0; c < width; ++c) factor[c] = factors[i * outputs + k + c];
-        for (std::int64_t e = begin; e < end; ++e) {
-          const double x = matrix.values[e];
-          double* to = out + matrix.index(e) * outputs + k;
-          for (std::size_t c = 0; c < width; ++c) to[c] += x * factor[c];
-        }
-      });
-    }
-  }
-
-  static constexpr SparseProducts products = {dots, combine};
-};
-
 }  // namespace
 
+extern const SparseProducts sparse_products[2][2];
 extern const ProductKernels product_kernels = {
-    {dots<float>, combine<float>},
-    {dots<double>, combine<double>},
-    {{SparseLoops<float, std::int32_t>::products, SparseLoops<float, std::int64_t>::products},
-     {SparseLoops<double, std::int32_t>::products, SparseLoops<double, std::int64_t>::products}}};
+    {dots<float>, combine<float>}, {dots<double>, combine<double>}, sparse_products};
 
 }  // namespace fusedloss::FL_TARGET

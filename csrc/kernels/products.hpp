@@ -48,6 +48,9 @@ struct SparseRuns {
   std::size_t count, first, length;
 };
 
+// Several outputs are padded to a multiple of this.
+constexpr std::int64_t kOutputPadding = 4;
+
 // Here the outputs are the fastest axis, of both `factors` and `out`.
 struct SparseProducts {
   using Product = void (*)(const SparseRuns&, const double* factors, std::size_t outputs,
@@ -58,7 +61,7 @@ struct SparseProducts {
 struct ProductKernels {
   DenseProducts<float> single;
   DenseProducts<double> wide;
-  SparseProducts sparse[2][2];  // by whether the values, and then the indices, have 64 bits
+  const SparseProducts (*sparse)[2];  // by whether the values, and then the indices, have 64 bits
 };
 
 }  // namespace fusedloss

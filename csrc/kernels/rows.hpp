@@ -25,7 +25,7 @@ template <class T> struct Grid {
 };
 
 // For lanes across rows, each class is a run of `rows` numbers, a multiple of kLargestPack. For
-// lanes along rows, each row is a run of at least kLargestPack classes, unread if its weight is 0.
+// lanes along rows, each row is a run of at least a pack of classes, unread if its weight is 0.
 template <class T> struct Panel {
   Grid<const T> z, target;    // no target for class indices
   Grid<T> stash, grad, hess;  // the stash may be the gradient, and either output may be z

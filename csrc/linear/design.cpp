@@ -11,11 +11,12 @@ Tally Design::sweep(const Sweep& sweep) const {
   const std::int64_t outputs = sweep.outputs, width = columns + 1;
   const Layout places = layout(outputs);
   Buffer<double> coefficients(sweep.parameters ? places.size : 0);
+  if (sweep.parameters && places.size > outputs * columns)
+    std::fill_n(coefficients.get(), places.size, 0.0);
   for (std::int64_t k = 0; k < outputs && sweep.parameters; ++k) {
     double* own = &coefficients[k * places.step];
     for (std::int64_t j = 0; j < columns; ++j)
       own[j * places.inner] = sweep.parameters[k * width + j];
-    if (places.size > outputs * columns) std::fill(own + columns, own + places.step, 0.0);
   }
 
   const std::int64_t height = std::min(block_rows(outputs), padded(rows)),

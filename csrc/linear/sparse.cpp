@@ -68,27 +68,27 @@ SparseRuns SparseDesign::runs(Worker& worker, const RowBlock& block) const {
 // Several outputs are transposed, so that an entry meets them all in one place.
 void SparseDesign::add_scores(Worker& worker, const RowBlock& block) const {
   const auto product = matrix_.is_by_rows ? products(worker).dots : products(worker).combine;
-  const std::int64_t outputs = worker.outputs;
+  const std::int64_t outputs = worker.outputs, lanes = lanes_of(outputs);
   if (outputs == 1) return product(runs(worker, block), worker.coefficients, 1, block.scores.data);
-  worker.staged.assign(block.count * outputs, 0.0);
-  product(runs(worker, block), worker.coefficients, outputs, worker.staged.data());
+  worker.staged.assign(block.count * lanes, 0.0);
+  product(runs(worker, block), worker.coefficients, lanes, worker.staged.data());
   for (std::int64_t k = 0; k < outputs; ++k) {
     for (std::int64_t i = 0; i < block.count; ++i)
-      block.scores.data[k * block.scores.step + i] += worker.staged[i * outputs + k];
+      block.scores.data[k * block.scores.step + i] += worker.staged[i * lanes + k];
   }
 }
 
 void SparseDesign::add_gradient(Worker& worker, const RowBlock& block, bool,
                                 double* gradient) const {
   const auto product = matrix_.is_by_rows ? products(worker).combine : products(worker).dots;
-  const std::int64_t outputs = worker.outputs;
+  const std::int64_t outputs = worker.outputs, lanes = lanes_of(outputs);
   if (outputs == 1) return product(runs(worker, block), block.slopes.data, 1, gradient);
-  worker.staged.resize(block.count * outputs);
+  worker.staged.assign(block.count * lanes, 0.0);
   for (std::int64_t k = 0; k < outputs; ++k) {
     for (std::int64_t i = 0; i < block.count; ++i)
-      worker.staged[i * outputs + k] = block.slopes.data[k * block.slopes.step + i];
+      worker.staged[i * lanes + k] = block.slopes.data[k * block.slopes.step + i];
   }
-  product(runs(worker, block), worker.staged.data(), outputs, gradient);
+  product(runs(worker, block), worker.staged.data(), lanes, gradient);
 }
 
 }  // namespace fusedloss

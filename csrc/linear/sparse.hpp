@@ -17,7 +17,12 @@ class SparseDesign final : public Design {
   SparseDesign(const Compressed& matrix, std::int64_t rows, std::int64_t columns);
 
  private:
-  Layout layout(std::int64_t outputs) const override { return {1, outputs, outputs * columns}; }
+  static std::int64_t lanes_of(std::int64_t outputs) {
+    return outputs == 1 ? 1 : (outputs + kOutputPadding - 1) / kOutputPadding * kOutputPadding;
+  }
+  Layout layout(std::int64_t outputs) const override {
+    return {1, lanes_of(outputs), lanes_of(outputs) * columns};
+  }
   std::int64_t work() const override { return 6 * matrix_.entries; }
   std::int64_t block_rows(std::int64_t) const override { return height_; }
   void add_scores(Worker& worker, const RowBlock& block) const override;

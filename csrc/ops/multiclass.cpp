@@ -21,8 +21,9 @@ template <class T> class Tiling {
   Tiling(const RowJob& job, const RowKernels<T>& kernels)
       : classes_(job.classes),
         is_class_major_(job.z.is_class_major()),
-        // Measured: below 2.5 packs, transposing costs less than a ragged end and sums over lanes.
-        is_narrow_(classes_ < std::max<std::int64_t>(kLargestPack, kernels.pack_size * 5 / 2)) {}
+        // Measured: below this, transposing costs less than a ragged end and sums over lanes.
+        is_narrow_(classes_ < std::max<std::int64_t>(256 / sizeof(T), kernels.pack_size * 13 / 8)) {
+  }
 
   bool runs_across(std::int64_t rows) const {
     return is_narrow_ || (is_class_major_ && rows >= 16);

@@ -24,25 +24,15 @@ template <class T> class LaneSum {
   }
 
   FL_INLINE double total() const {
-    constexpr std::size_t size = Register<T>::size;
-    T sums[size], losses[size];
-    sum_.store_unaligned(sums);
-    lost_.store_unaligned(losses);
-    double wide[size];
-    for (std::size_t i = 0; i < size; ++i) wide[i] = double(sums[i]) + double(losses[i]);
-    return add_pairwise<size>(wide);
-  }
-
- private:
-  template <std::size_t Count> static FL_INLINE double add_pairwise(double* terms) {
-    if constexpr (Count == 1) {
-      return terms[0];
+    if constexpr (sizeof(T) == 8) {
+      return lanes::reduce_add(sum_ + lost_);
     } else {
-      for (std::size_t i = 0; i < Count / 2; ++i) terms[i] += terms[i + Count / 2];
-      return add_pairwise<Count / 2>(terms);
+      const Halves sums = widen(sum_), losses = widen(lost_);
+      return lanes::reduce_add((sums.low + losses.low) + (sums.high + losses.high));
     }
   }
 
+ private:
   Register<T> sum_{T(0)}, lost_{T(0)};
 };
 

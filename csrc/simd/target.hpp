@@ -56,6 +56,12 @@ constexpr std::size_t kRegistersPerPack = 2;
 #endif
 
 template <class T> using Register = xsimd::batch<T, Arch>;
+// Of at most four doubles.
+#if defined(FL_TARGET_AVX512)
+using NarrowRegister = xsimd::batch<double, xsimd::fma3<xsimd::avx2>>;
+#else
+using NarrowRegister = Register<double>;
+#endif
 template <class T> using RegisterMask = xsimd::batch_bool<T, Arch>;
 template <class T> using Bits = std::conditional_t<sizeof(T) == 4, std::uint32_t, std::uint64_t>;
 
@@ -93,6 +99,15 @@ template <int Count, class Run> FL_INLINE void unrolled(const Run& run) {
   }
 }
 
+// Calls `visit` with `count` as a constant, for a count from 1 to Most.
+template <std::size_t Most, class Visit>
+FL_INLINE void with_constant(std::size_t count, const Visit& visit) {
+  if constexpr (Most > 1) {
+    if (count < Most) return with_constant<Most - 1>(count, visit);
+  }
+  visit(std::integral_constant<std::size_t, Most>());
+}
+
 // A register of doubles, from as many doubles or floats.
 FL_INLINE Register<double> load_widened(const double* from) {
   return Register<double>::load_unaligned(from);
@@ -106,6 +121,21 @@ FL_INLINE Register<double> load_widened(const float* from) {
   return vcvt_f64_f32(vld1_f32(from));
 #else
   return Register<double>(double(from[0]), double(from[1]));
+#endif
+}
+
+struct Halves {
+  Register<double> low, high;
+};
+
+FL_INLINE Halves widen(Register<float> x) {
+#if defined(FL_TARGET_AVX512)
+  return {_mm512_maskz_cvtps_pd(-1, _mm512_maskz_extractf32x8_ps(-1, x, 0)),
+          _mm512_maskz_cvtps_pd(-1, _mm512_maskz_extractf32x8_ps(-1, x, 1))};
+#else
+  float items[Register<float>::size];
+  x.store_unaligned(items);
+  return {load_widened(items), load_widened(items + Register<double>::size)};
 #endif
 }
 

@@ -1,7 +1,6 @@
 """The best constant prediction. It asks only the loss itself, so it serves the reference too."""
 
 import math
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -11,6 +10,7 @@ from fusedloss._definitions import domains, multiclass, pointwise
 from fusedloss._definitions.base import Array, Loss
 from fusedloss._definitions.links import LOG_LINKS
 from fusedloss._definitions.objective import checked_targets, count_outputs, mean_of_nothing
+from fusedloss._definitions.searches import quantile, zero_of
 from fusedloss._faults import Search
 from fusedloss._inputs import Input, as_input
 
@@ -102,18 +102,18 @@ def _of_elements(loss: pointwise.Pointwise, y: Array, weight: Array | None, offs
     if isinstance(loss, pointwise.SquaredLogError):
         return math.expm1(mean(np.log1p(y)))
     if isinstance(loss, pointwise.AbsoluteError | pointwise.Quantile):
-        return _quantile(less_offset(y), weight, loss._parameters.get("quantile", 0.5))
+        return quantile(less_offset(y), weight, loss._parameters.get("quantile", 0.5))
     if isinstance(loss, pointwise.AbsolutePercentageError):
-        return _quantile(
+        return quantile(
             less_offset(y), (1 if weight is None else weight) / np.maximum(np.abs(y), 2.0**-52), 0.5
         )
     if isinstance(loss, pointwise.EpsilonInsensitive):
         kinks = np.add.outer([-loss.epsilon, loss.epsilon], less_offset(y)).ravel()
-        return _quantile(kinks, None if weight is None else np.tile(weight, 2), 0.5)
+        return quantile(kinks, None if weight is None else np.tile(weight, 2), 0.5)
     if isinstance(loss, pointwise.Hinge | pointwise.Perceptron):
         # The slope starts at minus the positives' weight, and each kink adds its own.
         kinks = np.where(y > 0, 1.0, -1.0) * isinstance(loss, pointwise.Hinge) - offset
-        return _quantile(kinks, weight, mean(y > 0))
+        return quantile(kinks, weight, mean(y > 0))
 
     if isinstance(loss, LOG_LINKS):
         if y.max() <= 0:
@@ -145,59 +145,7 @@ def _of_elements(loss: pointwise.Pointwise, y: Array, weight: Array | None, offs
         is_noise = abs(total) < 2e-15 * np.abs(grad, out=grad).sum()
         return 0.0 if is_noise else total, float(hess.sum())
 
-    return _zero_of(slope, start - float(np.mean(offset)), reach or abs(start) or 1.0)
-
-
-def _quantile(values: Array, weight: Array | None, level: float) -> float:
-    """The midpoint, where the weight below a gap is exactly the level's share."""
-    if weight is None:
-        place = level * len(values)
-        low, high = (
-            min(max(int(place * (1 + side * 1e-15) - (side < 0) * 1e-300), 0), len(values) - 1)
-            for side in (-1, 1)
-        )
-        parted = np.partition(values, high)
-        ends = parted[high] if low == high else parted[:high].max(), parted[high]
-    else:
-        order = values.argsort()
-        below = np.cumsum(weight[order], dtype=np.longdouble)
-        places = np.searchsorted(below, level * below[-1] * (1 + np.array([-1e-15, 1e-15])))
-        ends = tuple(values[order[places.clip(max=len(values) - 1)]])
-    return float(ends[0] if ends[0] == ends[1] else ends[0] / 2 + ends[1] / 2)
-
-
-def _zero_of(slope: Callable[[float], tuple[float, float]], point: float, reach: float) -> float:
-    """Of a rising function: Newton's steps, kept inside a bracket that they narrow."""
-    low, high, last_step = -math.inf, math.inf, math.inf
-    while (terms := slope(point))[0] != 0:
-        value, rise = terms
-        low, high = (point, high) if value < 0 else (low, point)
-        step = -value / rise if rise > 0 else math.inf
-        if point + step == point:
-            break
-        if not (low < point + step < high and abs(step) <= min(last_step / 2, reach)):
-            is_bracketed = math.isfinite(high - low)
-            step = low / 2 + high / 2 - point if is_bracketed else math.copysign(reach, -value)
-            reach *= 1 if is_bracketed else 2
-        if not low < point + step < high:
-            break
-        point, last_step = point + step, abs(step)
-
-    def edge(outward: float) -> float:
-        """Of the interval around the point where the function is 0. Infinite if it has none."""
-        inside, distance = point, 1e-7 * reach
-        while slope(point + outward * distance)[0] == 0:
-            if distance > 1e12 * reach:
-                return outward * math.inf
-            inside, distance = point + outward * distance, 30 * distance
-        outside = point + outward * distance
-        while inside != point and abs(outside - inside) > 1e-15 * max(abs(inside), reach):
-            middle = inside / 2 + outside / 2
-            inside, outside = (middle, outside) if slope(middle)[0] == 0 else (inside, middle)
-        return inside
-
-    ends = [end for end in (edge(-1), edge(1)) if math.isfinite(end)] or [point]
-    return ends[0] / 2 + ends[-1] / 2
+    return zero_of(slope, start - float(np.mean(offset)), reach or abs(start) or 1.0)
 
 
 def _of_classes(loss: multiclass.Multiclass, y: Any, sample_weight: Any, shift: Any) -> Array:

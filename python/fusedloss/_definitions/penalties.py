@@ -21,16 +21,16 @@ class Penalty(Parameterised, abc.ABC):
         cls.__doc__ = cls.__doc__ or cls.__mro__[1].__doc__
 
     def __call__(self, w: ArrayLike) -> float:
-        return self._evaluate(0, as_input("w", w).floats())  # type: ignore[no-any-return]
+        return self._evaluate(0, _coefficients(w))  # type: ignore[no-any-return]
 
     def value_and_grad(self, w: ArrayLike) -> tuple[float, Array]:
         """The gradient of the L1 part is 0 at 0."""
-        return self._evaluate(1, as_input("w", w).floats())  # type: ignore[no-any-return]
+        return self._evaluate(1, _coefficients(w))  # type: ignore[no-any-return]
 
     def prox(self, w: ArrayLike, step: float = 1.0) -> Array:
         """The u that minimises step x penalty(u) + |u - w|^2 / 2. It has exact zeros under L1."""
         step = domains.NON_NEGATIVE.parameter("step", step)
-        return self._shrink(as_input("w", w).floats(), step * self._l1, step * self._l2)
+        return self._shrink(_coefficients(w), step * self._l1, step * self._l2)
 
     # These take float64, and check that it is finite.
     @abc.abstractmethod
@@ -82,3 +82,10 @@ class ElasticNet(Penalty):
 
 def check_coefficients(w: Array) -> None:
     Search().check(Input("w", w), domains.FINITE)
+
+
+def _coefficients(w: object) -> Array:
+    source = as_input("w", w)
+    if source.mask is not None:
+        Search().check(source, domains.FINITE)
+    return source.floats()

@@ -15,6 +15,7 @@ def sigmoid(z: Array) -> Array:
 
 
 def softmax(z: Array) -> Array:
+    z = np.ascontiguousarray(z)  # or NumPy would not sum the rows pairwise
     peak = z.max(axis=-1, keepdims=True)
     e = np.exp(np.where(z == peak, 0, z - peak) if np.isinf(peak).any() else z - peak)
     return e / e.sum(axis=-1, keepdims=True)  # type: ignore[no-any-return]
