@@ -75,21 +75,22 @@ set(bindings
   csrc/bindings/module.cpp
   csrc/bindings/multiclass.cpp
   csrc/bindings/pointwise.cpp
+  csrc/bindings/report.cpp
   csrc/bindings/runtime.cpp
   csrc/bindings/views.cpp)
 pybind11_add_module(_core ${bindings}
-  csrc/kernels/formula_table.cpp
-  csrc/kernels/row_formula_table.cpp
   csrc/criteria/bayes.cpp
   csrc/criteria/counts.cpp
   csrc/criteria/impurity.cpp
   csrc/criteria/split.cpp
   csrc/criteria/votes.cpp
-  csrc/evaluation/row_losses.cpp
   csrc/evaluation/evaluation.cpp
   csrc/evaluation/factorize.cpp
   csrc/evaluation/report.cpp
+  csrc/evaluation/row_losses.cpp
   csrc/evaluation/votes.cpp
+  csrc/kernels/formula_table.cpp
+  csrc/kernels/row_formula_table.cpp
   csrc/linear/dense.cpp
   csrc/linear/design.cpp
   csrc/linear/sparse.cpp
@@ -123,7 +124,7 @@ foreach(isa baseline ${isas})
   string(TOUPPER ${isa} ISA)
   add_library(kernels_${isa} STATIC csrc/kernels/convert.cpp csrc/kernels/moments.cpp
               csrc/kernels/pointwise.cpp csrc/kernels/products.cpp csrc/kernels/rows.cpp
-              csrc/kernels/sparse_products.cpp csrc/kernels/transpose.cpp)
+              csrc/kernels/scans.cpp csrc/kernels/sparse_products.cpp csrc/kernels/transpose.cpp)
   target_link_libraries(kernels_${isa} PRIVATE settings xsimd)
   target_compile_definitions(kernels_${isa} PRIVATE FL_TARGET=${isa} FL_TARGET_${ISA})
   # Scheduling before register allocation saves GCC spills: about 8% on AVX2.

@@ -23,13 +23,26 @@ def best_of_turn(call):
     return best
 
 
-def on_isa(isa, call):
+def mean_of_turn(call):
+    """Beside a busy process, the best call is just one that was lucky."""
+    calls, began = 0, time.perf_counter()
+    while (spent := time.perf_counter() - began) < 5 * TURN_SECONDS:
+        call()
+        calls += 1
+    return spent / calls
+
+
+def on_isa(isa, timer, call):
     before = _core.current_isa()
     _core.select_isa(isa)
     try:
-        return best_of_turn(call)
+        return timer(call)
     finally:
         _core.select_isa(before)
+
+
+def cell(suite, row, size="", dtype="float64", target=2):
+    return {"suite": suite, "row": row, "dtype": dtype, "size": size, "target": target}
 
 
 def assert_agree(name, got, expected, tolerance):
@@ -41,7 +54,9 @@ def assert_agree(name, got, expected, tolerance):
         assert gap <= tolerance * np.abs(ours).sum(dtype=np.float64), f"{name} disagrees"
 
 
-def race(benchmark, cell, ours, peers, yardsticks=None, tolerance=1e-3, pause=0):
+def race(
+    benchmark, place, ours, peers, yardsticks=None, tolerance=1e-3, pause=0, timer=best_of_turn
+):
     """`peers` and `yardsticks` map names to calls. After a slash comes a variant, such as a thread
     count, of which the fastest counts. Only the peers' results are compared with ours. BLAS threads
     spin for longer than a turn, so contenders that use them need a `pause` after each.
@@ -60,13 +75,13 @@ def race(benchmark, cell, ours, peers, yardsticks=None, tolerance=1e-3, pause=0)
 
     def time_the_others():
         for name, call in others.items():
-            record(name, best_of_turn(call))
+            record(name, timer(call))
             time.sleep(pause)
         if fl.info()["isa"] == "avx512":
-            record("fusedloss AVX2", on_isa("avx2", ours))
-        record("fusedloss", best_of_turn(ours))
+            record("fusedloss AVX2", on_isa("avx2", timer, ours))
+        record("fusedloss", timer(ours))
 
     for call in (yardsticks or {}).values():
         call()
     benchmark.pedantic(ours, setup=time_the_others, rounds=ROUNDS)
-    benchmark.extra_info.update(cell, seconds=seconds, info=fl.info())
+    benchmark.extra_info.update(place, seconds=seconds, info=fl.info())

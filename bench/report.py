@@ -1,4 +1,4 @@
-"""Turn a benchmark run into docs/benchmarks.md and its chart: `python bench/report.py run.json`."""
+"""Write the results in docs/benchmarks.md, and its chart: `python bench/report.py run.json`."""
 
 import argparse
 import json
@@ -8,17 +8,21 @@ from pathlib import Path
 import matplotlib.pyplot as plt
 
 DOCS = Path(__file__).parent.parent / "docs"
+BEGIN, END = "<!-- bench/report.py writes from here -->", "<!-- to here -->"
 OURS, AVX2, LIMIT = "fusedloss", "fusedloss AVX2", "memory limit"
 PRODUCT = "one X @ w"
 NOT_PEERS = {OURS, AVX2, LIMIT, PRODUCT, "Numba"}
 TITLES = {
     "pointwise": "Pointwise losses",
     "variants": "Pointwise losses on other input",
+    "conditions": "Pointwise losses in other conditions",
     "softmax": "Softmax cross-entropy",
     "softmax, Fortran order": "Softmax cross-entropy in Fortran order",
+    "multiclass": "Other multiclass losses and options",
+    "other": "Links, constants and penalties",
     "metrics": "Metrics",
     "evaluation": "Evaluation",
-    "linear": "Linear value and gradient",
+    "linear": "Linear objectives",
     "fits": "Linear fits",
     "adapters": "Adapters",
     "criteria": "Criteria",
@@ -35,12 +39,6 @@ def ratio(cell, peer=None, ours=OURS):
 
 def is_at_limit(cell):
     return cell["seconds"][OURS] <= 1.1 * cell["seconds"].get(LIMIT, 0)
-
-
-def target(cell):
-    if cell["suite"] != "metrics":
-        return cell.get("target", 2)
-    return 20 if cell["size"] == "1e3" else 50 if cell["row"].startswith("log_loss") else 8
 
 
 def duration(seconds):
@@ -72,30 +70,44 @@ def group(cells, *keys):
 def summary(cells):
     rows = []
     for (suite,), members in group(cells, "suite").items():
-        sizes = [item for item in group(members, "size").items() if item[0] != ("",)]
-        for (size,), part in [*sizes, (("all",), members)]:
-            ratios = [
-                mean_ratio(part),
-                mean_ratio(part, ours=AVX2),
-                mean_ratio(part, "NumPy"),
-                mean_ratio(part, "Numba"),
-            ]
-            rows.append([TITLES[suite], size, *ratios])
-    return table(["Work", "Size", "Best peer", "Best peer, on AVX2", "NumPy", "Numba"], rows)
+        sizes = sorted(group(members, "size").items(), key=lambda item: float(item[0][0] or 0))
+        by_size = ", ".join(f"{mean_ratio(part)} at {size}" for (size,), part in sizes if size)
+        others = [
+            mean_ratio(members, ours=AVX2),
+            mean_ratio(members, "NumPy"),
+            mean_ratio(members, "Numba"),
+        ]
+        rows.append([TITLES[suite], f"**{mean_ratio(members)}**", by_size, *others])
+    return table(["Work", "Best peer", "By size", "On AVX2", "NumPy", "Numba"], rows)
 
 
 def misses(cells):
+    """Worst first, by the share of its target that a cell reaches."""
     rows = []
-    for cell in sorted(cells, key=lambda cell: ratio(cell) / target(cell)):
-        name = f"{TITLES[cell['suite']]}: {cell['row']}, {cell['dtype']}, {cell['size']}"
-        name = name.removesuffix(", ")
-        if PRODUCT in cell["seconds"] and ratio(cell, PRODUCT) < 1 / 1.15:
-            rows.append([name, PRODUCT, f"{ratio(cell, PRODUCT):.2f}x", "0.87x"])
-        if ratio(cell) < target(cell) and not is_at_limit(cell):
-            rows.append([name, best_peer(cell), f"{ratio(cell):.2f}x", f"{target(cell):.3g}x"])
-        if "Numba" in cell["seconds"] and ratio(cell, "Numba") < 0.9:
-            rows.append([name, "Numba", f"{ratio(cell, 'Numba'):.2f}x", "1x"])
-    return table(["Cell", "Peer", "Speed-up", "Target"], rows) if rows else "None."
+    for cell in cells:
+        name = f"{TITLES[cell['suite']]}: " + ", ".join(
+            filter(None, map(cell.get, ["row", "dtype", "size"]))
+        )
+        targets = {
+            PRODUCT: 1 / 1.15,
+            "Numba": 0.9,
+            best_peer(cell): 0 if is_at_limit(cell) else cell["target"],
+        }
+        for peer, target in targets.items():
+            if peer in cell["seconds"] and (reached := ratio(cell, peer)) < target:
+                rows.append(
+                    (
+                        reached / target,
+                        name,
+                        duration(cell["seconds"][OURS]),
+                        peer,
+                        f"{reached:.2f}x",
+                        f"{target:.2g}x",
+                    )
+                )
+    return table(
+        ["Cell", "Our time", "Peer", "Speed-up", "Target"], [row[1:] for row in sorted(rows)]
+    )
 
 
 def entry(cell):
@@ -107,7 +119,7 @@ def entry(cell):
 
 
 def details(cells):
-    columns = list(group(cells, "dtype", "size"))
+    columns = sorted(group(cells, "dtype", "size"), key=lambda key: (key[0], float(key[1] or 0)))
     rows = []
     for (name,), members in group(cells, "row").items():
         by_column = group(members, "dtype", "size")
@@ -160,36 +172,50 @@ def main():
     cells = [cell for suite in TITLES for cell in records if cell["suite"] == suite]
     info = cells[0]["info"]
     sections = [
-        "# Benchmarks",
-        f"Written by `bench/report.py`; [Speed](speed.md) has the method. Measured on "
+        "## Results",
+        "Measured on "
         f"{run['machine_info']['cpu']['brand_raw']} with {info['num_threads']} threads, "
         f"{info['isa']} kernels, {info['compiler']} and NumPy {info['numpy']}.",
-        "## Geometric mean speed-ups",
+        "These are geometric means of the speed-ups. The AVX2 column is over the best peer too.",
         summary(cells),
     ]
     if pointwise := [cell for cell in cells if cell["suite"] == "pointwise"]:
         chart(pointwise, DOCS / "benchmarks.svg")
         sections.append("![Speed-up of each pointwise loss over its best peer](benchmarks.svg)")
     sections += [
-        "## Cells that miss their target",
+        "### Cells that miss their target, worst first",
         misses(cells),
-        "## Every cell",
+        "### Every cell",
         "Each has our time, the **speed-up** over the best peer, the same on AVX2 in parentheses, "
         "and that peer. † marks a cell within 10% of the memory limit.",
     ]
     for (suite,), members in group(cells, "suite").items():
-        sections += [f"### {TITLES[suite]}", details(members)]
+        sections += [f"#### {TITLES[suite]}", details(members)]
     memory = [
         [cell["row"], f"{cell['megabytes']:.1f}"] for cell in records if cell["suite"] == "memory"
     ]
     sections += [
         "### Memory beyond inputs and outputs",
-        table(["Job, on about 40 million predictions", "MB"], memory),
+        table(["Job, on 1e8 predictions", "MB"], memory),
     ]
     for cell in (cell for cell in records if cell["suite"] == "files"):
         peaks = [[rows, f"{peak:.0f}"] for rows, peak in cell["peaks"].items()]
         sections += ["### Peak memory of `fusedloss eval`", table(["Rows of Parquet", "MB"], peaks)]
-    (DOCS / "benchmarks.md").write_text("\n\n".join(sections) + "\n", encoding="utf-8")
+    growth = [
+        [cell["row"], duration(cell["usual"]), duration(cell["large"])]
+        for cell in records
+        if cell["suite"] == "growth"
+    ]
+    sections += ["### Ten times the size", table(["Job", "1e7 numbers", "1e8 numbers"], growth)]
+    for cell in (cell for cell in records if cell["suite"] == "import"):
+        sections += [
+            "### Import",
+            f"`import fusedloss` adds {duration(cell['seconds'])} to NumPy's own.",
+        ]
+    page = DOCS / "benchmarks.md"
+    head, _, rest = page.read_text(encoding="utf-8").partition(BEGIN)
+    parts = [head + BEGIN, *sections, END + rest.partition(END)[2]]
+    page.write_text("\n\n".join(parts), encoding="utf-8")
 
 
 if __name__ == "__main__":

@@ -9,21 +9,15 @@ import numpy as np
 import pytest
 import torch
 import xgboost as xgb
-from scipy import optimize, special
 from sklearn import ensemble, linear_model
 from torch.nn import functional
 
-import fusedloss as fl
 from fusedloss.adapters import jax as jax_adapter
 from fusedloss.adapters import lightgbm, sklearn, xgboost
 from fusedloss.adapters import torch as torch_adapter
-from race import race
+from race import cell, race
 
 SIZES = {"1e3": 1_013, "1e6": 1_000_003}
-
-
-def cell(row, size, target, dtype="float32"):
-    return {"suite": "adapters", "row": row, "dtype": dtype, "size": size, "target": target}
 
 
 def table(rows, classes=0):
@@ -72,7 +66,7 @@ def test_callback(benchmark, host, loss, size):
     )
     race(
         benchmark,
-        cell(f"{host} callback, {loss}", size, 5),
+        cell("adapters", f"{host} callback, {loss}", size, "float32", 5),
         lambda: ours(scores, data),
         {"NumPy": lambda: theirs(scores, data)},
     )
@@ -83,20 +77,6 @@ BUILT_INS = {
     "logistic": (2, "binary:logistic", "binary"),
     "softmax_cross_entropy": (4, "multi:softprob", "multiclass"),
 }
-
-
-@pytest.mark.parametrize("loss", ["logistic", "mae", "huber"])
-def test_best_constant(benchmark, loss):
-    y = table(SIZES["1e6"], 2 * (loss == "logistic"))[1].astype(float)
-    peers = {
-        "logistic": lambda: special.logit(y.mean()),
-        "mae": lambda: np.median(y),
-        "huber": lambda: optimize.brentq(lambda c: (c - y).clip(-1, 1).sum(), y.min(), y.max()),
-    }
-    ours = functools.partial(fl.get_loss(loss).best_constant, y)
-    race(
-        benchmark, cell(f"best_constant, {loss}", "1e6", 2, "float64"), ours, {"NumPy": peers[loss]}
-    )
 
 
 @pytest.mark.parametrize("loss", BUILT_INS)
@@ -117,7 +97,7 @@ def test_training(benchmark, host, loss):
     peers = {"built-in": lambda: rounds(theirs(params | {"objective": name}, data, 50))}
     race(
         benchmark,
-        cell(f"{host} training, {loss}", "2e5", 1 / 1.1),
+        cell("adapters", f"{host} training, {loss}", "2e5", "float32", 1 / 1.1),
         lambda: rounds(ours(loss, params, data, 50)),
         peers,
     )
@@ -148,20 +128,28 @@ def test_torch(benchmark, loss, size):
         return z.grad.numpy()
 
     ours, theirs = (functools.partial(step, f) for f in (torch_adapter.wrap(loss), TORCH[loss]))
-    race(
-        benchmark, cell(f"PyTorch forward and backward, {loss}", size, 2), ours, {"PyTorch": theirs}
-    )
+    place = cell("adapters", f"PyTorch forward and backward, {loss}", size, "float32")
+    race(benchmark, place, ours, {"PyTorch": theirs})
 
 
 @pytest.mark.parametrize("size", SIZES)
 def test_jax(benchmark, size):
     z, y = map(jax.numpy.float32, np.random.default_rng(0).random((2, SIZES[size])))
-    forms = jax_adapter.wrap("logistic"), lambda z, y: (jax.nn.softplus(z) - y * z).mean()
-    ours, theirs = (
-        lambda f=f: jax.block_until_ready(f(z, y))
-        for f in (jax.jit(jax.value_and_grad(f)) for f in forms)
+    traced = jax.jit(jax.value_and_grad(jax_adapter.wrap("logistic")))
+    by_hand = jax.jit(
+        lambda z, y: ((jax.nn.softplus(z) - y * z).mean(), (jax.nn.sigmoid(z) - y) / len(z))
     )
-    race(benchmark, cell("JAX value and gradient, logistic", size, 2), ours, {"JAX": theirs})
+    derived = jax.jit(
+        jax.value_and_grad(lambda z, y: (jax.numpy.log1p(jax.numpy.exp(z)) - y * z).mean())
+    )
+    ours, *theirs = (lambda f=f: jax.block_until_ready(f(z, y)) for f in (traced, by_hand, derived))
+    peers = {f"JAX/{k}": call for k, call in enumerate(theirs)}
+    race(
+        benchmark,
+        cell("adapters", "JAX value and gradient, logistic", size, "float32"),
+        ours,
+        peers,
+    )
 
 
 ESTIMATORS = {
@@ -192,7 +180,7 @@ def test_accelerate(benchmark, row, size, rows):
     ours, theirs = (functools.partial(fit, x) for x in (sklearn.accelerate, contextlib.nullcontext))
     race(
         benchmark,
-        cell(f"{row} under accelerate()", size, 1),
+        cell("adapters", f"{row} under accelerate()", size, "float32", 1),
         ours,
         {"scikit-learn": theirs},
         pause=0.12,

@@ -6,17 +6,15 @@ from sklearn import naive_bayes, tree
 
 import fusedloss as fl
 from fusedloss import criteria
-from race import race
+from race import cell, race
 
 
-def cell(row, size, target):
-    return {"suite": "criteria", "row": row, "dtype": "float64", "size": size, "target": target}
-
-
-@pytest.mark.parametrize(("size", "rows"), [("1e3", 1_013), ("1e6", 1_000_003)])
+@pytest.mark.parametrize(("size", "rows"), [("1e3", 149), ("5e6", 714_289)])
 @pytest.mark.parametrize("criterion", ["gini", "entropy", "squared_error"])
 def test_best_split(benchmark, criterion, size, rows):
-    """In float32 and Fortran order, which scikit-learn then need not convert."""
+    """The size counts the entries of X. That is in float32 and Fortran order, which
+    scikit-learn then need not convert.
+    """
     rng = np.random.default_rng(0)
     X = np.asfortranarray(rng.normal(size=(rows, 7)), np.float32)
     y = X[:, 3] + rng.normal(size=rows)
@@ -31,7 +29,7 @@ def test_best_split(benchmark, criterion, size, rows):
 
     race(
         benchmark,
-        cell(f"best_split, {criterion}", size, 2),
+        cell("criteria", f"best_split, {criterion}", size),
         lambda: criteria.best_split(X, y, criterion)[:2],
         {"scikit-learn": with_sklearn},
     )
@@ -167,11 +165,12 @@ def jobs(n):
     }
 
 
-@pytest.fixture(scope="module")
-def large_jobs():
-    return jobs(5_000_011)
+@pytest.fixture(scope="module", params=[("1e3", 1_013), ("5e6", 5_000_011)], ids=["1e3", "5e6"])
+def sized_jobs(request):
+    return request.param[0], jobs(request.param[1])
 
 
 @pytest.mark.parametrize("row", jobs(1000))
-def test_criterion(benchmark, large_jobs, row):
-    race(benchmark, cell(row, "5e6", 3), *large_jobs[row], tolerance=1e-6, pause=0.12)
+def test_criterion(benchmark, sized_jobs, row):
+    size, calls = sized_jobs
+    race(benchmark, cell("criteria", row, size, target=3), *calls[row], tolerance=1e-6, pause=0.12)

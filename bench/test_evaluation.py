@@ -11,7 +11,7 @@ from scipy import special
 
 import fusedloss as fl
 from pointwise_cases import SIZES
-from race import race
+from race import cell, race
 
 LEVELS = [k / 10 for k in range(1, 10)]
 # The groups, whether keys are strings, whether rows have weights, and whether there are 9 levels.
@@ -23,10 +23,6 @@ GROUPED = {
     "1,000 integer groups, weighted": (1000, False, True, False),
     "1,000 integer groups, 9 quantiles": (1000, False, False, True),
 }
-
-
-def cell(row, size, target):
-    return {"suite": "evaluation", "row": row, "dtype": "float64", "size": size, "target": target}
 
 
 def grouped_expressions(is_weighted, has_levels):
@@ -74,11 +70,33 @@ def test_grouped(benchmark, row, size):
     peers["DuckDB"] = lambda: database.execute(query).fetchnumpy()["mean_l0"].sum()
     race(
         benchmark,
-        cell(row, size, 3 if row == "1,000 integer groups" else 2),
+        cell("evaluation", row, size, target=3 if row == "1,000 integer groups" else 2),
         ours,
         peers,
         tolerance=1e-9,
     )
+
+
+@pytest.mark.parametrize("size", ["1e3", "1e6"])
+def test_adding_reports(benchmark, size):
+    """Most groups are in both. polars adds sums and sums of squares, which can cancel."""
+    rng, n = np.random.default_rng(0), SIZES.get(size, 1_000_003)
+    keys = rng.integers(n, size=(2, 3 * n))
+    a, b = (fl.evaluate(*rng.random((2, 3 * n)), "mse", by=key) for key in keys)
+    frames = [
+        pl.DataFrame(
+            {
+                "g": x.groups,
+                "n": x.count.ravel(),
+                "sum": x.total.ravel(),
+                "squares": x.total.ravel(),
+            }
+        )
+        for x in (a, b)
+    ]
+    peers = {"polars": lambda: pl.concat(frames).group_by("g").sum()["sum"].sum()}
+    place = cell("evaluation", "adding reports of that many groups", size)
+    race(benchmark, place, lambda: (a + b).total.sum(), peers, tolerance=1e-9)
 
 
 @pytest.mark.parametrize("size", ["1e3", "1e5", "1e6"])
@@ -92,7 +110,7 @@ def test_many_models(benchmark, size):
     ]
     race(
         benchmark,
-        cell("100 models, 3 losses", size, 20),
+        cell("evaluation", "100 models, 3 losses", size, target=20),
         lambda: fl.evaluate(y, models, ["mse", "mae", "quantile"]).mean[..., 0],
         {"scikit-learn": lambda: [[metric(y, z) for metric in metrics] for z in models.values()]},
         tolerance=1e-9,
@@ -116,7 +134,7 @@ def test_compare(benchmark, size):
 
     race(
         benchmark,
-        cell("compare, 10 models", size, 2),
+        cell("evaluation", "compare, 10 models", size),
         lambda: fl.compare(y, models, "mse").high,
         {"NumPy": with_numpy},
         tolerance=1e-6,
@@ -152,7 +170,7 @@ def test_bias_variance(benchmark, loss, parts, size):
     z = rng.integers(5, size=shape) if loss == "zero_one" else rng.normal(size=shape)
     race(
         benchmark,
-        cell(f"bias_variance, {loss}", size, 2),
+        cell("evaluation", f"bias_variance, {loss}", size),
         lambda: fl.bias_variance(y, z, loss)[1:3],
         {"NumPy": lambda: parts(y, z)},
         tolerance=1e-9,
@@ -181,7 +199,7 @@ def test_several_quantiles(benchmark, size):
     peers = {"NumPy": with_numpy, "torch.compile": lambda: compiled(*tensors)}
     race(
         benchmark,
-        cell("Quantile at 9 levels, with its gradient", size, 2),
+        cell("evaluation", "Quantile at 9 levels, with its gradient", size),
         lambda: loss.value_and_grad(y, z),
         peers,
     )

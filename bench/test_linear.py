@@ -14,7 +14,7 @@ from sklearn import _loss, linear_model, svm
 from sklearn.linear_model._linear_loss import LinearModelLoss
 
 import fusedloss as fl
-from race import race
+from race import cell, race
 
 jax.config.update("jax_enable_x64", True)
 STRENGTH = 1e-4
@@ -159,8 +159,8 @@ def test_value_and_grad(benchmark, row, dtype):
         )
         if is_binary and X.nbytes > 1e8:
             yardsticks["one X @ w"] = lambda: X @ W[:-1]
-    cell = {"suite": "linear", "row": f"{row}, {rows:,} x {columns:,}", "dtype": dtype, "size": ""}
-    race(benchmark, cell, ours, peers, yardsticks, pause=0.12)
+    place = cell("linear", f"{row}, {rows:,} x {columns:,}", "", dtype)
+    race(benchmark, place, ours, peers, yardsticks, pause=0.12)
 
 
 def test_hessian(benchmark):
@@ -173,8 +173,20 @@ def test_hessian(benchmark):
         scaled = X * np.sqrt(p * (1 - p) / len(X))[:, None]
         return scaled.T @ scaled
 
-    cell = {"suite": "linear", "row": "Hessian, 100,003 x 101", "dtype": "float64", "size": ""}
-    race(benchmark, cell, lambda: objective.hessian(next(points)), {"NumPy": with_blas}, pause=0.12)
+    place = cell("linear", "Hessian, 100,003 x 101")
+    race(
+        benchmark, place, lambda: objective.hessian(next(points)), {"NumPy": with_blas}, pause=0.12
+    )
+
+
+def test_hessp(benchmark):
+    """At one point, as a solver asks for it."""
+    X = features(300_007, 101, "C")
+    objective = fl.LinearObjective(X, labels(X, 2), "logistic", fit_intercept=False)
+    w, v = np.random.default_rng(0).normal(size=(2, 101)) / 10
+    bends = (p := special.expit(X @ w)) * (1 - p) / len(X)
+    place, peers = cell("linear", "hessp, 300,007 x 101"), {"NumPy": lambda: (bends * (X @ v)) @ X}
+    race(benchmark, place, lambda: objective.hessp(w, v), peers, pause=0.12)
 
 
 def timed(call):
@@ -220,9 +232,9 @@ def race_fits(benchmark, row, X, y, loss, penalty, peers, target=2):
     benchmark.pedantic(one_round, rounds=3)
     if (short := min(excess.values())) >= 1e-6:
         row += f" (the peer stops {short:.0e} above the optimum)"
-    cell = {"suite": "fits", "row": row, "dtype": "float64", "size": "", "target": target}
+    place = cell("fits", row, "", "float64", target)
     benchmark.extra_info.update(
-        cell, seconds={name: min(times) for name, times in seconds.items()}, info=fl.info()
+        place, seconds={name: min(times) for name, times in seconds.items()}, info=fl.info()
     )
 
 

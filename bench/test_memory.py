@@ -12,7 +12,7 @@ import pytest
 
 import fusedloss as fl
 
-N = 40_000_000
+N = 100_000_000
 LIMIT_MB = 16
 
 
@@ -38,7 +38,7 @@ def failing_pointwise():
 
 
 def perplexity():
-    logits, tokens = np.ones((4, 201, 50_257), np.float16), np.ones((4, 201), int)
+    logits, tokens = np.ones((10, 201, 50_257), np.float16), np.ones((10, 201), int)
     tokens[:, 150:] = -100
     return lambda: fl.SoftmaxCrossEntropy(ignore_index=-100)(tokens[:, 1:], logits[:, :-1])
 

@@ -1,12 +1,14 @@
 """fusedloss.metrics beside sklearn.metrics."""
 
 import numpy as np
+import pandas as pd
+import polars as pl
 import pytest
 import sklearn.metrics
 
 from fusedloss import metrics
 from pointwise_cases import SIZES, logits, means, probabilities
-from race import race
+from race import cell, race
 
 
 def binary(data, first=0):
@@ -46,12 +48,44 @@ CASES = (
 )
 
 
+def converted(data, convert):
+    return lambda rng, n: list(map(convert, data(rng, n)))
+
+
+def with_text(column):
+    def arrays(rng, n):
+        y, z = three_classes(rng, n // 3)
+        return column(np.array(["cat", "dog", "other"])[y]), z
+
+    return arrays
+
+
+FIFTY_OUTPUTS = converted(means, lambda x: x[: len(x) // 50 * 50].reshape(-1, 50))
+CASES |= {
+    "mean_squared_error, float32": converted(means, np.float32),
+    "mean_squared_error, pandas": converted(means, pd.Series),
+    "mean_absolute_error, weights": means,
+    "root_mean_squared_error, 50 outputs": FIFTY_OUTPUTS,
+    "r2_score, 50 outputs": FIFTY_OUTPUTS,
+    "r2_score, weights": means,
+    "log_loss, NumPy strings": with_text(np.asarray),
+    "log_loss, polars strings": with_text(pl.Series),
+    "zero_one_loss, floats": converted(two_guesses, np.float64),
+}
+
+
 @pytest.mark.parametrize("size", ["1e3", "1e7"])
 @pytest.mark.parametrize("row", CASES)
 def test_metric(benchmark, row, size):
     ours, theirs = (getattr(module, row.partition(",")[0]) for module in (metrics, sklearn.metrics))
-    y, z = CASES[row](np.random.default_rng(0), SIZES[size])
-    cell = {"suite": "metrics", "row": row, "dtype": "float64", "size": size}
+    rng = np.random.default_rng(0)
+    y, z = CASES[row](rng, SIZES[size])
+    weight = rng.random(len(y)) if row.endswith("weights") else None
+    target = 20 if size == "1e3" else 50 if row.startswith("log_loss") else 8
     race(
-        benchmark, cell, lambda: ours(y, z), {"scikit-learn": lambda: theirs(y, z)}, tolerance=1e-9
+        benchmark,
+        cell("metrics", row, size, "", target),
+        lambda: ours(y, z, sample_weight=weight),
+        {"scikit-learn": lambda: theirs(y, z, sample_weight=weight)},
+        tolerance=1e-5 if row.endswith("float32") else 1e-9,
     )

@@ -6,7 +6,7 @@ import pytest
 import fusedloss as fl
 from pointwise_cases import CASES, SIZES
 from pointwise_peers import peers, yardsticks
-from race import race
+from race import cell, race
 
 each_size = pytest.mark.parametrize("size", SIZES)
 each_float = pytest.mark.parametrize("dtype", ["float32", "float64"])
@@ -17,10 +17,10 @@ each_float = pytest.mark.parametrize("dtype", ["float32", "float64"])
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case.spec)
 def test_value_and_grad(benchmark, case, dtype, size):
     loss, (y, z) = fl.get_loss(case.spec), case.arrays(SIZES[size], dtype)
-    cell = {"suite": "pointwise", "row": case.spec, "dtype": dtype, "size": size}
+    place = cell("pointwise", case.spec, size, dtype)
     race(
         benchmark,
-        cell,
+        place,
         lambda: loss.value_and_grad(y, z),
         peers(case, y, z),
         yardsticks(case, y, z),
@@ -71,5 +71,5 @@ def test_variant(benchmark, spec, variant, dtype, size):
         def ours():
             return loss.value_and_grad(y, z, sample_weight=w, out=out)
 
-    cell = {"suite": "variants", "row": f"{spec}, {variant}", "dtype": dtype, "size": size}
-    race(benchmark, cell, ours, peers(case, y, z, w, buffers), yardsticks(case, y, z, w, buffers))
+    place = cell("variants", f"{spec}, {variant}", size, dtype)
+    race(benchmark, place, ours, peers(case, y, z, w, buffers), yardsticks(case, y, z, w, buffers))

@@ -9,7 +9,7 @@ from sklearn._loss.loss import HalfMultinomialLoss
 
 import fusedloss as fl
 from pointwise_peers import THREAD_COUNTS, bare_loop
-from race import race
+from race import cell, race
 
 SIZES = {"2e5": 200_003, "1e7": 10_000_019}
 
@@ -90,9 +90,9 @@ def run(benchmark, suite, classes, order, dtype, size):
     }
     flat, loop = z.ravel(order), bare_loop(parallel=True, weighted=False)
     limit = {"memory limit": lambda: loop(flat, flat, flat, np.empty_like(flat))}
-    cell = {"suite": suite, "row": f"K = {classes:,}", "dtype": dtype, "size": size}
+    place = cell(suite, f"K = {classes:,}", size, dtype)
     loss = fl.SoftmaxCrossEntropy()
-    race(benchmark, cell, lambda: loss.value_and_grad(y, z), peers, limit)
+    race(benchmark, place, lambda: loss.value_and_grad(y, z), peers, limit)
 
 
 each_size = pytest.mark.parametrize("size", SIZES)

@@ -1,10 +1,7 @@
 #include "evaluation/evaluation.hpp"
 
-#include <pybind11/stl.h>
-
 #include "bindings/arrays.hpp"
 #include "bindings/call.hpp"
-#include "evaluation/report.hpp"
 #include "evaluation/votes.hpp"
 
 namespace fusedloss {
@@ -91,53 +88,6 @@ py::object evaluate_job(py::handle y, py::handle weight, const py::list& predict
   return verdict == Verdict::kDone ? py::object(arrays) : py::none();
 }
 
-// From the arrays of Statistics, without the slots. `kept` holds any copies that were needed.
-Report take_report(const py::tuple& arrays, std::size_t losses, py::list& kept) {
-  std::int64_t sizes[8];
-  const auto take = [&](int field, auto item) {
-    const auto array =
-        arrays[field]
-            .cast<py::array_t<decltype(item),
-                              py::array::c_style | py::detail::npy_api::NPY_ARRAY_ALIGNED_>>();
-    kept.append(array);
-    sizes[field] = array.size();
-    return const_cast<decltype(item)*>(array.data());
-  };
-  const std::int64_t whole = 0;
-  const Statistics of{nullptr,      take(0, whole), take(1, whole), take(2, 0.0), take(3, 0.0),
-                      take(4, 0.0), take(5, 0.0),   take(6, 0.0),   take(7, 0.0)};
-  const std::int64_t groups = sizes[0];
-  if (groups == 0) return {of, 1, 0, 0};
-  const Report report{of, sizes[1] / groups, sizes[4] / groups, groups};
-  for (int field = 1; field < 8; ++field)
-    require(sizes[field] == groups * (field < 4 ? report.cohorts : report.measures));
-  require(losses > 0 && (report.cohorts == 1 || std::size_t(report.cohorts) == losses));
-  return report;
-}
-
-py::array errors_of_means(const py::tuple& statistics, const std::vector<bool>& is_root) {
-  py::list kept;
-  const Report report = take_report(statistics, is_root.size(), kept);
-  return computed(report.measures, report.groups,
-                  [&](double* to) { standard_errors(report, is_root, to); });
-}
-
-// Changes the arrays of `sum`, which must be plain.
-void add_statistics(const py::tuple& sum, const py::tuple& more, const Indices& places,
-                    const std::vector<bool>& is_root) {
-  py::list kept;
-  const Report whole = take_report(sum, is_root.size(), kept),
-               part = take_report(more, is_root.size(), kept);
-  const std::int64_t* place = places.data();
-  require(
-      places.size() == part.groups &&
-      (part.groups == 0 || (part.cohorts == whole.cohorts && part.measures == whole.measures)) &&
-      std::all_of(place, place + part.groups,
-                  [&](std::int64_t g) { return g >= 0 && g < whole.groups; }));
-  const py::gil_scoped_release release;
-  add_report(whole, part, place, is_root);
-}
-
 // Returns the arrays of Votes, or None if a label is outside its range.
 py::object votes_of(const py::tuple& key, py::ssize_t rounds, const Ranks& truth) {
   const Key labels = take_key(key);
@@ -159,8 +109,6 @@ py::object votes_of(const py::tuple& key, py::ssize_t rounds, const Ranks& truth
 
 void register_evaluation(py::module_& module) {
   module.def("evaluate", evaluate_job);
-  module.def("standard_errors", errors_of_means);
-  module.def("add_statistics", add_statistics);
   module.def("count_votes", votes_of);
 }
 

@@ -22,7 +22,7 @@ inline std::pair<double, double> find_ends(const View& integers) {
     const std::int64_t count = std::min(kPiece, integers.size() - done);
     source.copy_to(piece, done, count);
     std::fill_n(piece + count, kLargestPack, piece[0]);
-    target.moments.cover(piece, count, ends);
+    target.scans.cover(piece, count, ends);
   }
   return {ends[0], ends[1]};
 }

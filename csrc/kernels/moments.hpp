@@ -132,12 +132,6 @@ struct MomentKernels {
   // Zeroes the weights whose witness is NaN, and sets `counts` to whether a weight is positive.
   Screening (*screen)(const double* witness, double* weight, double* counts, std::size_t count);
 
-  // Widens `ends`, a lowest and a highest number, to cover whole packs of values.
-  void (*cover)(const double* values, std::size_t count, double* ends);
-  // Adds to each row's sum its masses times the weights, or NaN if a mass is not in [0, 1].
-  void (*weigh_masses)(const double* masses, const double* weight, std::size_t rows,
-                       std::size_t width, double* sums);
-
   // Of one run, from arrays padded by a pack. `sum` is sum(l), or NaN if it is not known.
   Moments<double> (*describe)(const double* values, const double* weight, std::size_t count,
                               double sum, double squares, const Upcoming&);

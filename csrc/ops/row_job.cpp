@@ -80,7 +80,7 @@ void RowJob::read_class_weights(double* to, const double* label, std::int64_t fi
       const std::int64_t width = std::min(kRoom, classes - first);
       distributions.read_row(masses, first_row + done,
                              {first_row + done, part, first, part * width});
-      target.moments.weigh_masses(masses, weight + first, part, width, to + done);
+      target.scans.weigh_masses(masses, weight + first, part, width, to + done);
     }
   }
 }

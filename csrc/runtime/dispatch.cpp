@@ -5,17 +5,18 @@
 
 #include "simd/target.hpp"
 
-#define FL_DECLARE_TARGET(isa)                                                            \
-  namespace isa {                                                                         \
-  extern const Converters converters;                                                     \
-  extern const PointwiseKernels pointwise_kernels[];                                      \
-  extern const Transposers transposers;                                                   \
-  extern const MulticlassKernels multiclass_kernels[];                                    \
-  extern const MomentKernels moment_kernels;                                              \
-  extern const ProductKernels product_kernels;                                            \
-  const Target target{                                                                    \
-      #isa,           converters,     transposers, pointwise_kernels, multiclass_kernels, \
-      moment_kernels, product_kernels};                                                   \
+#define FL_DECLARE_TARGET(isa)                                                             \
+  namespace isa {                                                                          \
+  extern const Converters converters;                                                      \
+  extern const PointwiseKernels pointwise_kernels[];                                       \
+  extern const Transposers transposers;                                                    \
+  extern const MulticlassKernels multiclass_kernels[];                                     \
+  extern const MomentKernels moment_kernels;                                               \
+  extern const ProductKernels product_kernels;                                             \
+  extern const ScanKernels scan_kernels;                                                   \
+  const Target target{                                                                     \
+      #isa,           converters,      transposers, pointwise_kernels, multiclass_kernels, \
+      moment_kernels, product_kernels, scan_kernels};                                      \
   }
 
 namespace fusedloss {

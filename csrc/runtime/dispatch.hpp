@@ -9,6 +9,7 @@
 #include "kernels/pointwise.hpp"
 #include "kernels/products.hpp"
 #include "kernels/rows.hpp"
+#include "kernels/scans.hpp"
 
 namespace fusedloss {
 
@@ -20,6 +21,7 @@ struct Target {
   const MulticlassKernels* multiclass;
   const MomentKernels& moments;
   const ProductKernels& products;
+  const ScanKernels& scans;
 };
 
 // Fastest first.

@@ -42,7 +42,7 @@ def kernel_of(
 @functools.lru_cache(64)
 def deviation_within(domain: Domain) -> "_core.Kernel":
     """Its quick test has bounds that float32 holds. What fails that meets the domain itself."""
-    lowest = -math.inf if domain.lowest < -1 else domain.lowest and max(domain.lowest, 2.0**-60)
+    lowest = -math.inf if domain.lowest < -1 else 0.0 if domain.lowest <= 0 else 2.0**-60
     return kernel_of(
         "Deviation", lowest, math.inf if domain.highest > 1 else domain.highest, domain
     )

@@ -24,6 +24,9 @@ class Parameterised:
 
     _parameters: dict[str, Any]
 
+    def __init_subclass__(cls) -> None:
+        cls.__doc__ = cls.__doc__ or cls.__mro__[1].__doc__
+
     def _define(self, **parameters: Any) -> None:
         """Set the checked parameters, in the order that the constructor takes them."""
         for name, value in {**parameters, "_parameters": parameters}.items():
@@ -73,9 +76,6 @@ class Loss(Parameterised, abc.ABC):
 
     def __init__(self) -> None:
         self._define()
-
-    def __init_subclass__(cls) -> None:
-        cls.__doc__ = cls.__doc__ or cls.__mro__[1].__doc__
 
     @overload
     def __call__(

@@ -17,9 +17,6 @@ class Penalty(Parameterised, abc.ABC):
     strength: float
     l1_ratio: float
 
-    def __init_subclass__(cls) -> None:
-        cls.__doc__ = cls.__doc__ or cls.__mro__[1].__doc__
-
     def __call__(self, w: ArrayLike) -> float:
         return self._evaluate(0, _coefficients(w))  # type: ignore[no-any-return]
 

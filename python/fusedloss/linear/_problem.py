@@ -93,10 +93,6 @@ class Problem:
         return problem
 
     @property
-    def is_live(self) -> Array:
-        return np.tile(self.inverse_scale > 0, self.outputs)
-
-    @property
     def hessian_cost(self) -> float:
         """Measured, in sweeps for a gradient."""
         per_row = self.outputs * self.entries / self.rows
