@@ -3,6 +3,7 @@
 #include <cmath>
 
 #include "runtime/float_mode.hpp"
+#include "runtime/threads.hpp"
 
 namespace fusedloss {
 namespace {
@@ -80,35 +81,37 @@ void add_group(const Report& sum, std::int64_t place, const Report& more, std::i
   a.weight[i] += b.weight[j];
 }
 
+double length(double a, double b) {
+  return b == 0 ? a : are_moderate(a, b) ? std::sqrt(a * a + b * b) : std::hypot(a, b);
+}
+
+// The standard deviation of a measure's losses about their mean. A root needs the delta method.
+double scatter(const Statistics& of, std::int64_t at, bool is_root) {
+  const double mean = of.mean[at];
+  if (!is_root) return length(of.deviation[at], of.centre[at] - mean);
+  if (mean == 0) return 0;
+  const double deviation = of.deviation[at] / mean, centre = of.centre[at] / mean;
+  return length(deviation * deviation, centre * centre - 1) * mean / 2;
+}
+
 }  // namespace
 
 void standard_errors(const Report& report, const std::vector<bool>& is_root, double* to) {
   const Statistics& of = report.of;
-  const auto length = [](double a, double b) {
-    return b == 0 ? a : are_moderate(a, b) ? std::sqrt(a * a + b * b) : std::hypot(a, b);
+  const auto of_groups = [&](std::int64_t first, std::int64_t last) {
+    const FloatMode mode;
+    for (std::int64_t m = 0; m < report.measures; ++m) {
+      const bool root = is_root[m % is_root.size()];
+      const std::int64_t measure = m * report.groups, cohort = m % report.cohorts * report.groups;
+      for (std::int64_t g = first; g < last; ++g) {
+        const double count = double(of.count[cohort + g]);
+        const double factor = std::sqrt(count / (count - 1)) * of.concentration[cohort + g];
+        const bool exists = count > 1 && std::isfinite(of.mean[measure + g]);
+        to[measure + g] = exists ? scatter(of, measure + g, root) * factor : NAN;
+      }
+    }
   };
-  run_ranges(report.groups, threads_for(30.0 * report.groups * report.measures),
-             [&](std::int64_t first, std::int64_t last) {
-               const FloatMode mode;
-               for (std::int64_t m = 0; m < report.measures; ++m) {
-                 const bool root = is_root[m % is_root.size()];
-                 for (std::int64_t g = first; g < last; ++g) {
-                   const std::int64_t at = m * report.groups + g,
-                                      own = m % report.cohorts * report.groups + g;
-                   const double mean = of.mean[at], count = double(of.count[own]);
-                   const auto relative_square = [&](double x) { return (x / mean) * (x / mean); };
-                   // A root needs the delta method. Without weights, the centre is the mean.
-                   const double scatter = !root ? length(of.deviation[at], of.centre[at] - mean)
-                                          : mean == 0 ? 0
-                                                      : length(relative_square(of.deviation[at]),
-                                                               relative_square(of.centre[at]) - 1) *
-                                                            mean / 2;
-                   to[at] = count > 1 && std::isfinite(mean)
-                                ? scatter * (std::sqrt(count / (count - 1)) * of.concentration[own])
-                                : NAN;
-                 }
-               }
-             });
+  run_ranges(report.groups, threads_for(30.0 * report.groups * report.measures), of_groups);
 }
 
 void add_report(const Report& sum, const Report& more, const std::int64_t* place,

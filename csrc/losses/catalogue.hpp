@@ -61,7 +61,8 @@
   X(CurvedLogistic)                                                                             \
   X(CurvedExponential)                                                                          \
   X(CurvedMidTweedieLogLink)                                                                    \
-  X(CurvedHuber) X(CurvedPseudoHuber) X(CurvedLogCosh) X(CurvedAbsoluteError) X(CurvedQuantile) \
+  X(CurvedHuber)                                                                                \
+  X(CurvedPseudoHuber) X(CurvedLogCosh) X(CurvedAbsoluteError) X(CurvedQuantile)                \
       X(CurvedSeveralQuantiles) X(CurvedEpsilonInsensitive) X(CurvedSquaredEpsilonInsensitive)  \
           X(CurvedSquaredHinge) X(CurvedModifiedHuber) X(CurvedHinge) X(CurvedPerceptron)       \
               X(CurvedFocal) X(CurvedSquareFocal) X(CurvedPoissonLogLink) X(CurvedGammaLogLink) \

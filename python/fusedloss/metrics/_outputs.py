@@ -108,9 +108,10 @@ class Outputs:
             return np.array(values)
         if len(values) == 1:
             return values[0]
-        if self.output_weights is None:
-            return math.fsum(value / len(values) for value in values)
-        weights = self.output_weights / self.output_weights.max()
+        if self.output_weights is None and abs(sum(values)) < 1e300:
+            return math.fsum(values) / len(values)
+        weights = np.ones(len(values)) if self.output_weights is None else self.output_weights
+        weights = weights / weights.max()
         return float(np.array(values)[weights > 0] @ (weights[weights > 0] / weights.sum()))
 
     def mean(self, score: Score, then: Callable[[float], float] | None = None) -> Any:
