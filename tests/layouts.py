@@ -53,7 +53,7 @@ def fenced(array, at_end):
         address = ctypes.c_void_p(memory.ctypes.data + offset)
         assert ctypes.CDLL(None).mprotect(address, ctypes.c_size_t(page), 0) == 0
     start = page + (room - array.nbytes) * at_end
-    order = "F" if np.isfortran(array) else "C"
+    order = "F" if array.flags.fnc else "C"
     copy = np.ndarray(array.shape, array.dtype, memory, start, order=order)
     copy[...] = array
     return copy

@@ -195,7 +195,7 @@ def test_keys_keep_their_spelling_or_type(run):
     ] == ["007", "7", None]
     duckdb.sql(
         "COPY (SELECT 1 y, 1 a, DATE '2024-01-02' d, "
-        "TIMESTAMPTZ '2024-01-02 03:00Z' t) TO 't.parquet'"
+        "TIMESTAMPTZ '2024-01-02 03:00:00+00' t) TO 't.parquet'"
     )
     (record,) = run("t.parquet", *USUAL, "--by", "d", "t")
     assert (record["d"], record["t"]) == ("2024-01-02", "2024-01-02 03:00:00+00:00")

@@ -46,8 +46,9 @@ def usage(count, call):
 @pytest.mark.parametrize("name", CALLS)
 def test_memory_does_not_grow(name):
     count, call = CALLS[name]
-    before = usage(500, call)
-    resident, blocks, references = usage(count, call) - before
-    assert resident < 1 << 20
-    assert blocks < count / 10
+    # A leak grows in every round, where an allocator's own pools do so once.
+    rounds = [usage(count // 3, call) for _ in range(4)]
+    resident, blocks, references = np.diff(rounds, axis=0).min(axis=0)
+    assert resident < 16 * count // 3
+    assert blocks < count / 30
     assert references == 0

@@ -64,7 +64,7 @@ def unsorted_with_duplicates(X):
 
 
 def inside_nans(X):
-    framed = np.full((len(X) + 2, X.shape[1] + 2), np.nan, X.dtype, "F" if np.isfortran(X) else "C")
+    framed = np.full((len(X) + 2, X.shape[1] + 2), np.nan, X.dtype, "F" if X.flags.fnc else "C")
     framed[1:-1, 1:-1] = X
     return framed[1:-1, 1:-1]
 

@@ -292,6 +292,6 @@ def test_nearly_equal_features_without_an_intercept():
 
 
 def test_a_very_sparse_hessian():
-    X = sparse.random_array((400, 60), density=0.02, format="csr", rng=0)
+    X = sparse.csr_array((np.random.default_rng(0).random((400, 60)) - 0.98).clip(0) * 50)
     y = X @ np.arange(60) + np.sin(np.arange(400))
     np.testing.assert_allclose(fit(X, y, "mse").coef, fit(X.toarray(), y, "mse").coef, 1e-9)

@@ -149,7 +149,7 @@ def test_the_loss_tests_of_scikit_learn_pass_on_our_kernels(tmp_path):
         "sklearn._loss.tests.test_loss",
     ]
     environment = os.environ | {
-        "PYTHONPATH": str(Path(__file__).parent),
+        "PYTHONPATH": os.pathsep.join([str(Path(__file__).parent), os.getenv("PYTHONPATH", "")]),
         "SKLEARN_RUN_FLOAT32_TESTS": "1",
     }
     run = subprocess.run(command, cwd=tmp_path, env=environment, capture_output=True, text=True)
