@@ -114,8 +114,9 @@ target_compile_definitions(_core PRIVATE FL_TARGET=baseline FL_TARGET_BASELINE
 set_target_properties(_core PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
 set_source_files_properties(${bindings} PROPERTIES UNITY_GROUP bindings)
 
-# Packing one row's four sums into a register takes more shuffles than it saves stores.
-set_property(SOURCE csrc/kernels/moments.cpp PROPERTY COMPILE_OPTIONS
+# Packing the parts of a running sum into one register costs shuffles, and makes each part wait for
+# the others.
+set_property(SOURCE csrc/kernels/moments.cpp csrc/ops/pass.cpp PROPERTY COMPILE_OPTIONS
              "$<$<NOT:$<CXX_COMPILER_ID:MSVC>>:-fno-tree-slp-vectorize>")
 
 # Static libraries link after the module's own objects and in this order, so of any inline function

@@ -210,7 +210,7 @@ def main():
     for cell in (cell for cell in records if cell["suite"] == "import"):
         sections += [
             "### Import",
-            f"`import fusedloss` adds {duration(cell['seconds'])} to NumPy's own.",
+            f"`import fusedloss` adds {duration(cell['added'])} to NumPy's own.",
         ]
     page = DOCS / "benchmarks.md"
     head, _, rest = page.read_text(encoding="utf-8").partition(BEGIN)

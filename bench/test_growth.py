@@ -38,7 +38,7 @@ def test_ten_times_the_size(benchmark, arrays, row):
 
     usual, large = seconds(10**7), benchmark.pedantic(seconds, (10**8,), rounds=1)
     benchmark.extra_info.update(suite="growth", row=row, usual=usual, large=large)
-    assert large < 20 * usual
+    assert large < (30 if row == "best_split" else 13) * usual  # it sorts, and leaves the cache
 
 
 def test_import(benchmark, tmp_path):
@@ -53,5 +53,5 @@ def test_import(benchmark, tmp_path):
         )
 
     seconds = benchmark.pedantic(best, rounds=1)
-    benchmark.extra_info.update(suite="import", seconds=seconds)
+    benchmark.extra_info.update(suite="import", added=seconds)
     assert seconds < 0.03

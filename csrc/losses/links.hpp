@@ -1,10 +1,27 @@
-// Raw scores z as probabilities. They ignore the target.
+// Raw scores z as means or probabilities. They ignore the target.
 #pragma once
 
 #include "losses/row_formula.hpp"
 #include "simd/exp.hpp"
 
 namespace fusedloss {
+
+template <class V> struct Identity : Function {
+  FL_INLINE explicit Identity(Parameters) {}
+
+  FL_INLINE Terms<V> operator()(const V&, const V& z) const { return {z, 0.0, 0.0}; }
+};
+
+template <class V> struct Exp : Function {
+  static constexpr int cost = 2;
+  static constexpr bool saturates = true;
+
+  FL_INLINE explicit Exp(Parameters) {}
+
+  FL_INLINE Terms<V> operator()(const V&, const V& z) const {
+    return {trust_if(z <= kExpRange<V>, exponential<V>(z)), 0.0, 0.0};
+  }
+};
 
 // Of z times the parameter.
 template <class V> struct Sigmoid : Function {

@@ -1,7 +1,6 @@
 """Runs a loss on the kernels."""
 
 import abc
-import contextlib
 from typing import Any
 
 from fusedloss import _core, _faults, _kernels, _row_faults
@@ -72,8 +71,10 @@ class Fused(Loss):
         raise self._explain(call, (index, value))
 
     def _linked(self, link: str, z: Input) -> Array:
-        with contextlib.suppress(_core.InvalidInput):
+        try:
             return _kernels.linked(link, z)  # type: ignore[no-any-return]
+        except _core.InvalidInput:
+            pass
         links.check_scores(link, z)
         raise AssertionError("the kernel refused scores that passed every check")
 

@@ -36,7 +36,7 @@ EXACT = Shaping(floor=0.0)
 def kernel_of(
     name: str, first: float = 0.0, second: float = 0.0, domain: Domain = domains.FINITE
 ) -> "_core.Kernel":
-    return _core.pointwise_kernel(name, (first, second), domains.FINITE[:2], domain[:2], (), EXACT)
+    return _core.pointwise_kernel(name, (first, second), domains.NUMBER[:2], domain[:2], (), EXACT)
 
 
 @functools.lru_cache(64)
@@ -64,18 +64,17 @@ def average(values: Array, weight: Array | None = None, domain: Domain = domains
 
 
 _LINKS = {
-    "identity": ("Deviation", -math.inf, math.inf),
-    "exp": ("Exponential", 0.0, 0.0),  # at a negative label
-    "sigmoid": ("Sigmoid", 1.0, 0.0),
-    "double sigmoid": ("Sigmoid", 2.0, 0.0),
-    "ramp": ("Ramp", 0.0, 0.0),
+    "identity": kernel_of("Identity", domain=domains.NUMBER),
+    "exp": kernel_of("Exp", domain=domains.NUMBER),
+    "sigmoid": kernel_of("Sigmoid", 1.0, domain=domains.NUMBER),
+    "double sigmoid": kernel_of("Sigmoid", 2.0, domain=domains.NUMBER),
+    "ramp": kernel_of("Ramp", domain=domains.NUMBER),
 }
 _SOFTMAX = _core.multiclass_kernel("Softmax", 0.0, (), None, False, EXACT)
 
 
 def linked(link: str, z: Input) -> Any:
-    masks = (None, z.mask, None)
+    values, masks = z.values, (None, z.mask, None)
     if link == "softmax":
-        return _SOFTMAX(1, repeated(_FALSE, z.shape[:-1]), z.values, None, "sum", None, masks)[1]
-    kernel = kernel_of(*_LINKS[link], domains.NUMBER)
-    return kernel(0, repeated(_FALSE, z.shape), z.values, None, "none", None, masks)
+        return _SOFTMAX(1, repeated(_FALSE, z.shape[:-1]), values, None, "sum", None, masks)[1]
+    return _LINKS[link](0, values, values, None, "none", None, masks)
