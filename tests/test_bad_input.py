@@ -196,3 +196,12 @@ def test_bad_parameters(name, parameter, values):
             getattr(lib, name)(**{parameter: 10**400})
         with raises(f"{parameter} must be a real number", TypeError):
             getattr(lib, name)(**{parameter: "1"})
+
+
+@pytest.mark.parametrize("name", ["Huber", "SoftmaxCrossEntropy"])
+def test_a_bad_weight_is_refused_even_where_it_weighs_nothing(lib, name):
+    loss, weight = getattr(lib, name)(), np.array([1, np.nan])
+    masked = np.ma.array(np.eye(2), mask=[[0, 0], [1, 1]])
+    for y, z in [(masked, np.eye(2)), (np.ones((2, 0, 2)), np.ones((2, 0, 2)))]:
+        with raises("sample_weight[1] is NaN"):
+            loss(y, z, sample_weight=weight, reduction="sum")

@@ -133,15 +133,15 @@ def test_metrics(fuzzers):
         shape = (1 + fuzzer.length(5000), *fuzzer.pick([(), (), (1,), (2,), (3,), (17,), (70,)]))
         y, z = (fuzzer.retyped(x, ["f4", "f8"]) for x in 0.1 + fuzzer.rng.random((2, *shape)))
         y, z = (fuzzer.poisoned(x, poisons=[np.nan, np.inf, -2, 1e4]) for x in (y, z))
-        weight = None if fuzzer.chance(0.5) else 0.1 + fuzzer.rng.random(len(y))
+        plain_weight = None if fuzzer.chance(0.5) else 0.1 + fuzzer.rng.random(len(y))
         if "deviance" not in name:
             options["multioutput"] = fuzzer.pick(["raw_values", "uniform_average"])
-        y, z, weight = map(fuzzer.laid_out, (y, z, weight))
+        y, z, weight = map(fuzzer.laid_out, (y, z, plain_weight))
         got = outcome(getattr(fl.metrics, name), y, z, sample_weight=weight, **options)
         wide = (x.astype(float) for x in (y, z))
         with np.errstate(all="ignore"):
             expected = outcome(
-                getattr(sklearn.metrics, name), *wide, sample_weight=weight, **options
+                getattr(sklearn.metrics, name), *wide, sample_weight=plain_weight, **options
             )
         assert_alike(got, expected, 1e-5 if z.itemsize == 4 else 1e-11, 1.0)
 

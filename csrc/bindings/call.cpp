@@ -67,6 +67,8 @@ bool Call::take(PyObject* const* arguments) {
     if (!take_mask(each[0], arrays.y) || !take_mask(each[1], arrays.z) ||
         !take_mask(each[2], arrays.weight))
       return false;
+  } else if (arrays.z.values.size() == 0) {
+    return false;
   }
   if (out.is_none()) return true;
   if (order == 0) return reduction == Reduction::kNone && take_output(0, out, is_checked);

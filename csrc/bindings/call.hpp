@@ -1,8 +1,8 @@
 // The arguments of a loss as views, and its results as Python objects.
 //
 // A loss is first called with whatever its user passed, and declines unless all of it is plain:
-// exact ndarrays of the right shapes that do not overlap. Python then checks and converts the
-// arguments, and calls again with `masks` set.
+// exact ndarrays of the right shapes, not empty, that do not overlap. Python then checks and
+// converts the arguments, and calls again with `masks` set.
 #pragma once
 
 #include <pybind11/numpy.h>

@@ -52,10 +52,11 @@
   X(Deviation)                                                                                    \
   X(Mismatch)                                                                                     \
   X(Identity)                                                                                     \
-  X(Exp) X(Sigmoid) X(Ramp) X(ElasticNet) X(Shrinkage) X(One) X(CurvedSquaredError)               \
-      X(CurvedExpectile) X(CurvedLogistic) X(CurvedExponential) X(CurvedMidTweedieLogLink)        \
-          X(CurvedHuber) X(CurvedPseudoHuber) X(CurvedLogCosh) X(CurvedAbsoluteError)             \
-              X(CurvedQuantile) X(CurvedSeveralQuantiles) X(CurvedEpsilonInsensitive)             \
+  X(Exp)                                                                                          \
+  X(Sigmoid) X(Ramp) X(ElasticNet) X(Shrinkage) X(One) X(CurvedSquaredError) X(CurvedExpectile)   \
+      X(CurvedLogistic) X(CurvedExponential) X(CurvedMidTweedieLogLink) X(CurvedHuber)            \
+          X(CurvedPseudoHuber) X(CurvedLogCosh) X(CurvedAbsoluteError) X(CurvedQuantile)          \
+              X(CurvedSeveralQuantiles) X(CurvedEpsilonInsensitive)                               \
                   X(CurvedSquaredEpsilonInsensitive) X(CurvedSquaredHinge) X(CurvedModifiedHuber) \
                       X(CurvedHinge) X(CurvedPerceptron) X(CurvedFocal) X(CurvedSquareFocal)      \
                           X(CurvedPoissonLogLink) X(CurvedGammaLogLink) X(CurvedTweedieLogLink)

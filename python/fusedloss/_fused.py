@@ -56,7 +56,7 @@ class Fused(Loss):
             weight = None
             if sample_weight is not None:
                 sample_weight = weight = as_input("sample_weight", sample_weight)
-            if out is None and y.mask is None:
+            if out is None and y.mask is None and z.values.size:
                 values, mask = (weight.values, weight.mask) if weight else (None, None)
                 result = self._kernel(
                     order, y.values, z.values, values, reduction, None, (None, z.mask, mask)
@@ -89,6 +89,8 @@ class Fused(Loss):
 
     def _evaluate_checked(self, order: int, call: Arguments, reduction: str, out: Any) -> Any:
         y = call.targets()
+        if y.mask is not None or not call.z.values.size:  # the kernel would skip some weights
+            _faults.check_weights(call)
         weight, weight_mask = (
             (call.weight.values, call.weight.mask) if call.weight else (None, None)
         )

@@ -7,14 +7,14 @@ from fusedloss import _core
 from fusedloss._definitions import penalties
 from fusedloss._definitions.base import Array
 from fusedloss._definitions.penalties import Penalty
-from fusedloss._kernels import kernel_of
+from fusedloss._kernels import NO_MASKS, kernel_of
 
 __all__ = ["L1", "L2", "ElasticNet", "Penalty"]
 
 
 def _run(kernel: "_core.Kernel", order: int, w: Array, reduction: str) -> Any:
     try:
-        return kernel(order, w, w, None, reduction, None, None)
+        return kernel(order, w, w, None, reduction, None, NO_MASKS)
     except _core.InvalidInput:
         pass
     penalties.check_coefficients(w)
