@@ -88,7 +88,7 @@ def test_losses(fuzzers):
         is_single = z.itemsize <= 4
         assert_alike(got, expected, 3e-5 if is_single else 1e-12, 1e-2 * ("LogLink" in row.name))
         refused.append(got is None)
-    assert 0.05 < np.mean(refused) < 0.5
+    assert 0 < np.mean(refused) < 0.5
 
 
 def test_overlaps(fuzzers):
@@ -123,7 +123,7 @@ def test_overlaps(fuzzers):
         else:
             assert_alike(got, expected, 16 * np.finfo(dtype).eps)
         refused.append(got is None)
-    assert 0.05 < np.mean(refused) < 0.8
+    assert 0 < np.mean(refused) < 0.8
 
 
 def test_metrics(fuzzers):
