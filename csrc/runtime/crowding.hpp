@@ -30,7 +30,7 @@ class Crowding {
  private:
   static constexpr Span kLeastStall = std::chrono::milliseconds(1),
                         kShortestPause = std::chrono::milliseconds(2),
-                        kLongestPause = std::chrono::milliseconds(128),
+                        kLongestPause = std::chrono::milliseconds(32),
                         kMemory = std::chrono::milliseconds(20);
   std::atomic<Clock::time_point> until_{Clock::time_point()};
   std::atomic<Span> pause_{kShortestPause};
