@@ -53,7 +53,8 @@
   X(Mismatch)                                                                                     \
   X(Identity)                                                                                     \
   X(Exp)                                                                                          \
-  X(Sigmoid) X(Ramp) X(ElasticNet) X(Shrinkage) X(One) X(CurvedSquaredError) X(CurvedExpectile)   \
+  X(Sigmoid)                                                                                      \
+  X(Ramp) X(ElasticNet) X(Shrinkage) X(One) X(CurvedSquaredError) X(CurvedExpectile)              \
       X(CurvedLogistic) X(CurvedExponential) X(CurvedMidTweedieLogLink) X(CurvedHuber)            \
           X(CurvedPseudoHuber) X(CurvedLogCosh) X(CurvedAbsoluteError) X(CurvedQuantile)          \
               X(CurvedSeveralQuantiles) X(CurvedEpsilonInsensitive)                               \
