@@ -247,3 +247,7 @@ BAD = {
 def test_bad_input(message):
     with pytest.raises(ValueError, match=message):
         BAD[message]()
+
+
+def test_entropy_of_weights_whose_ratio_overflows():
+    assert 0 < criteria.entropy([0, 1], [1, 1e-320]) < 1e-316

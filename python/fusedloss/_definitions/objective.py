@@ -84,8 +84,7 @@ def count_outputs(loss: Loss, y: object, sample_weight: object, n_classes: int |
     if largest >= max(labels.values.size, _MOST_GUESSED_CLASSES):
         raise ValueError(
             f"y holds the class {largest} in only {labels.values.size} rows: "
-            "number the classes from 0, "
-            "or give n_classes"
+            "number the classes from 0, or give n_classes"
         )
     return max(largest, 1) + 1
 

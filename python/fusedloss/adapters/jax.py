@@ -30,14 +30,9 @@ def _derivatives(loss: Fused, reduction: str, order: int) -> Any:
     def on_host(_: object, buffers: list[Any], *arguments: Any) -> None:
         z, y, weight = (None if x is None else np.asarray(x) for x in arguments)
         outputs = list(map(np.asarray, buffers))
-        # The kernels cannot write half precision.
-        out = (
-            None
-            if order == 0 or outputs[0].itemsize < 4
-            else outputs[1]
-            if order == 1
-            else tuple(outputs[1:])
-        )
+        out: Any = None
+        if order and outputs[0].itemsize >= 4:  # the kernels cannot write half precision
+            out = outputs[1] if order == 1 else tuple(outputs[1:])
         results = _autodiff.derivatives(loss, reduction, order, z, y, weight, out)
         for output, result in zip(outputs, results, strict=True):
             if result is not output:
