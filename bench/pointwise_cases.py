@@ -4,9 +4,12 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+import pytest
 from sklearn._loss import loss as sk
 
 SIZES = {"1e3": 1_013, "1e5": 100_003, "1e7": 10_000_019}
+each_size = pytest.mark.parametrize("size", SIZES)
+each_float = pytest.mark.parametrize("dtype", ["float32", "float64"])
 
 
 def regression(rng, n):

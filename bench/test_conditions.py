@@ -12,15 +12,13 @@ import torch
 
 import fusedloss as fl
 from fusedloss import _core
-from pointwise_cases import CASES, SIZES
+from pointwise_cases import CASES, SIZES, each_float, each_size
 from pointwise_peers import peers, yardsticks
 from race import cell, mean_of_turn, race
 from rivals import rivals
 
 BY_NAME = {case.spec: case for case in CASES}
 LOGISTIC = BY_NAME["logistic"]
-each_size = pytest.mark.parametrize("size", SIZES)
-each_float = pytest.mark.parametrize("dtype", ["float32", "float64"])
 
 
 def logistic_terms(xp, y, z):

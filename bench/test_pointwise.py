@@ -4,12 +4,9 @@ import numpy as np
 import pytest
 
 import fusedloss as fl
-from pointwise_cases import CASES, SIZES
+from pointwise_cases import CASES, SIZES, each_float, each_size
 from pointwise_peers import peers, yardsticks
 from race import cell, race
-
-each_size = pytest.mark.parametrize("size", SIZES)
-each_float = pytest.mark.parametrize("dtype", ["float32", "float64"])
 
 
 @each_size

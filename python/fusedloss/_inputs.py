@@ -64,6 +64,12 @@ def place(name: str, shape: tuple[int, ...], flat_index: int) -> str:
     return f"{name}[{index}]" if index else name
 
 
+def plain(array: Array) -> Array:
+    """Contiguous and aligned. An array that has crossed a network may lie at any address."""
+    flags = array.flags
+    return array if flags.c_contiguous and flags.aligned else array.copy()
+
+
 def is_tensor(given: object) -> bool:
     torch = sys.modules.get("torch")
     return torch is not None and isinstance(given, torch.Tensor)

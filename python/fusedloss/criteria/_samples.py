@@ -12,7 +12,7 @@ from fusedloss._definitions import domains
 from fusedloss._definitions.base import Array
 from fusedloss._definitions.objective import mean_of_nothing
 from fusedloss._faults import Search
-from fusedloss._inputs import Input, as_input
+from fusedloss._inputs import Input, as_input, plain
 from fusedloss._kernels import average
 from fusedloss.evaluation._keys import Key, key_of
 
@@ -29,12 +29,6 @@ class Weights(NamedTuple):
         if self.values is None:
             return Search()
         return Search((Input("sample_weight", self.values), lambda weight: weight > 0))
-
-
-def plain(array: Array) -> Array:
-    """Contiguous and aligned."""
-    flags = array.flags
-    return array if flags.c_contiguous and flags.aligned else array.copy()
 
 
 def checked_weights(sample_weight: object, rows: int) -> Weights:

@@ -13,7 +13,7 @@ from fusedloss._columns import frame_columns
 from fusedloss._definitions import domains
 from fusedloss._definitions.base import Array
 from fusedloss._faults import Search
-from fusedloss._inputs import as_array, as_input, mask_of
+from fusedloss._inputs import as_array, as_input, mask_of, plain
 from fusedloss.criteria._samples import (
     check_present,
     checked_matrix,
@@ -21,7 +21,6 @@ from fusedloss.criteria._samples import (
     class_moments,
     column_key,
     labels_of,
-    plain,
     with_keys,
 )
 from fusedloss.evaluation._keys import Key

@@ -10,11 +10,6 @@ from fusedloss._definitions.base import Array
 from fusedloss._definitions.features import as_features, check_finite, is_sparse
 
 
-def aligned(array: Array) -> Array:
-    """One that has crossed a network may lie at any address."""
-    return array if array.flags.aligned else array.copy()
-
-
 def _design(features: Any, values: Array | None = None) -> _core.Design:
     if not is_sparse(features):
         return _core.DenseDesign(features)

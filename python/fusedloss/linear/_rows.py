@@ -12,9 +12,9 @@ from fusedloss._definitions.features import as_features
 from fusedloss._definitions.links import is_of_residuals
 from fusedloss._definitions.pointwise import Pointwise
 from fusedloss._fused import Fused
-from fusedloss._inputs import Input
+from fusedloss._inputs import Input, plain
 from fusedloss.linear._blocks import Blocks
-from fusedloss.linear._matrix import Matrix, aligned
+from fusedloss.linear._matrix import Matrix
 
 
 class Summary(NamedTuple):
@@ -61,7 +61,7 @@ class Rows:
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(
-            state, weight=state["weight"] if state["weight"] is None else aligned(state["weight"])
+            state, weight=state["weight"] if state["weight"] is None else plain(state["weight"])
         )
 
     def _changed(self, **attributes: Any) -> "Rows":
@@ -223,7 +223,7 @@ class Curvature(NamedTuple):
     is_coupled: bool
 
     def product(self, direction: Array) -> Array:
-        return self.matrix.design.curvature_product(aligned(self.q), self.is_coupled, direction)
+        return self.matrix.design.curvature_product(plain(self.q), self.is_coupled, direction)
 
     def diagonal(self, centre: Array) -> Array:
         """Averaged over the outputs, which is enough for a preconditioner."""

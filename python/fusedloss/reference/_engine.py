@@ -13,9 +13,9 @@ from fusedloss._definitions.base import LEAST_CURVATURE, Array, Loss
 from fusedloss._definitions.multiclass import Multiclass
 from fusedloss._definitions.pointwise import Pointwise
 from fusedloss._inputs import BFLOAT16, Input
-from fusedloss._range import in_enough_range
 from fusedloss.reference._curvature import curvature
 from fusedloss.reference._links import Linked
+from fusedloss.reference._range import in_enough_range
 
 # A formula yields the value, the gradient and the Hessian, so only those asked for are computed.
 Terms = Iterator[Any]

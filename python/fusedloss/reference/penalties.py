@@ -6,7 +6,7 @@ import numpy as np
 
 from fusedloss._definitions import penalties
 from fusedloss._definitions.base import Array
-from fusedloss._range import in_enough_range
+from fusedloss.reference._range import in_enough_range
 
 
 class _Plain(penalties.Penalty):

@@ -10,9 +10,9 @@ from fusedloss import linear
 from fusedloss._definitions.features import as_features
 from fusedloss._definitions.objective import count_outputs
 from fusedloss._fused import Fused
+from fusedloss._inputs import plain
 from fusedloss.adapters.dask._partitions import add_in_a_tree, dask, partitions
 from fusedloss.linear._blocks import Blocks, add_up
-from fusedloss.linear._matrix import aligned
 from fusedloss.linear._rows import Rows
 
 
@@ -20,7 +20,7 @@ def _call(
     function: Callable[..., Any], arguments: tuple[Any, ...], block: Any, _anchor: Any
 ) -> Any:
     with np.errstate(all="ignore"):
-        return function(block, *(aligned(x) if isinstance(x, np.ndarray) else x for x in arguments))
+        return function(block, *(plain(x) if isinstance(x, np.ndarray) else x for x in arguments))
 
 
 class _DaskBlocks(Blocks):
