@@ -70,7 +70,7 @@ set(bindings
   csrc/bindings/call.cpp
   csrc/bindings/criteria.cpp
   csrc/bindings/evaluation.cpp
-  csrc/bindings/factorize.cpp
+  csrc/bindings/keys.cpp
   csrc/bindings/linear.cpp
   csrc/bindings/module.cpp
   csrc/bindings/multiclass.cpp
@@ -79,31 +79,32 @@ set(bindings
   csrc/bindings/runtime.cpp
   csrc/bindings/views.cpp)
 pybind11_add_module(_core ${bindings}
+  csrc/arrays/matrix.cpp
+  csrc/arrays/operand.cpp
   csrc/criteria/bayes.cpp
   csrc/criteria/counts.cpp
   csrc/criteria/impurity.cpp
   csrc/criteria/split.cpp
   csrc/criteria/votes.cpp
   csrc/evaluation/evaluation.cpp
-  csrc/evaluation/factorize.cpp
   csrc/evaluation/report.cpp
   csrc/evaluation/row_losses.cpp
   csrc/evaluation/votes.cpp
   csrc/kernels/formula_table.cpp
   csrc/kernels/row_formula_table.cpp
+  csrc/keys/factorize.cpp
   csrc/linear/dense.cpp
   csrc/linear/design.cpp
   csrc/linear/sparse.cpp
   csrc/linear/steps.cpp
-  csrc/ops/chunk_sums.cpp
   csrc/ops/column_means.cpp
-  csrc/ops/matrix.cpp
   csrc/ops/multiclass.cpp
-  csrc/ops/operand.cpp
   csrc/ops/pass.cpp
   csrc/ops/pointwise.cpp
+  csrc/ops/reduction.cpp
   csrc/ops/row_job.cpp
   csrc/runtime/dispatch.cpp
+  csrc/runtime/interrupts.cpp
   csrc/runtime/threads.cpp)
 target_link_libraries(_core PRIVATE settings xsimd)
 target_compile_definitions(_core PRIVATE FL_TARGET=baseline FL_TARGET_BASELINE

@@ -5,7 +5,6 @@ import numpy as np
 import xgboost as xgb
 from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 
-from fusedloss._definitions.links import takes_labels
 from fusedloss.adapters import lightgbm, sklearn, xgboost
 
 QUIET = {"verbose": -1}
@@ -41,7 +40,9 @@ def with_lightgbm(loss, X, y, weight=None, rounds=100, **params):
 def with_sklearn(loss, X, y, weight=None, rounds=100):
     if isinstance(loss, dict):
         return HistGradientBoostingRegressor(max_iter=rounds, **loss).fit(X, y, weight).predict
-    kind = HistGradientBoostingClassifier if takes_labels(loss) else HistGradientBoostingRegressor
+    kind = (
+        HistGradientBoostingClassifier if loss._traits.has_labels else HistGradientBoostingRegressor
+    )
     model = kind(loss=sklearn.as_loss(loss), max_iter=rounds).fit(X, y, weight)
     return lambda X: model._raw_predict(X).squeeze()
 

@@ -3,7 +3,6 @@
 import numpy as np
 
 import fusedloss as fl
-from fusedloss._definitions.links import LOG_LINKS
 
 SMOOTH = [
     fl.SquaredError(),
@@ -47,11 +46,11 @@ def problem(loss, rows=120, columns=5, seed=0, classes=3):
     if has_classes(loss):
         return X, (scores + rng.gumbel(size=scores.shape)).argmax(axis=1)
     z = scores[:, 0]
-    if loss._has_labels:
+    if loss._traits.has_labels:
         return X, (z + rng.logistic(size=rows) > 0).astype(int)
-    return X, rng.gamma(2, np.exp(z)) if isinstance(loss, LOG_LINKS) else z + rng.standard_t(
-        3, rows
-    )
+    return X, rng.gamma(
+        2, np.exp(z)
+    ) if loss._traits.family.kind == "log mean" else z + rng.standard_t(3, rows)
 
 
 def flat(fit, fit_intercept=True):

@@ -24,7 +24,7 @@ WEIGHT = np.arange(7.0)
 def arrays(loss):
     y = problem(loss, 7)[1]
     return np.random.default_rng(0).normal(
-        size=(7, 3) if has_classes(loss) else (7, len(loss._levels) or 1)
+        size=(7, 3) if has_classes(loss) else (7, len(loss._traits.levels) or 1)
     ).squeeze(), y
 
 
@@ -36,7 +36,7 @@ def has_two_derivatives(loss):
 def test_gradcheck(loss):
     z, y = arrays(loss)
     scores = torch.tensor(z, requires_grad=True)
-    for reduction in loss._reductions:
+    for reduction in loss._traits.reductions:
         wrapped = torch_adapter.wrap(loss, reduction)
 
         def f(scores, wrapped=wrapped):
@@ -57,7 +57,7 @@ def test_gradcheck(loss):
 def test_check_grads(loss):
     z, y = arrays(loss)
     with jax.enable_x64():
-        for reduction in loss._reductions[::2]:
+        for reduction in loss._traits.reductions[::2]:
 
             def f(scores, reduction=reduction):
                 return jax_adapter.wrap(loss, reduction)(scores, y, WEIGHT)

@@ -29,8 +29,8 @@ def test_every_value_outside_a_domain_is_found(lib, row, dtype):
     loss = row.build(lib)
     bad_labels = [-0.5, -np.finfo(dtype).smallest_subnormal] if row.has_labels else []
     bad = {
-        "y_true": just_outside(loss._targets, dtype) + bad_labels,
-        "y_pred": just_outside(loss._predictions, dtype),
+        "y_true": just_outside(loss._traits.family.targets, dtype) + bad_labels,
+        "y_pred": just_outside(loss._traits.family.predictions, dtype),
         "sample_weight": [np.nan, np.inf, -1, -np.finfo(dtype).smallest_subnormal],
     }
     for name, values in bad.items():

@@ -15,7 +15,6 @@ from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostin
 
 import fusedloss as fl
 from boosters import BUILT_IN, QUIET, TRAINERS, signal
-from fusedloss._definitions.links import LOG_LINKS
 from fusedloss.adapters import lightgbm, sklearn, xgboost
 from linear_problems import PIECEWISE_LINEAR, SMOOTH, has_classes
 
@@ -80,17 +79,17 @@ def test_every_loss_trains_by_default(host, loss):
         CLASSES
         if has_classes(loss)
         else CLASSES > 1
-        if loss._has_labels
+        if loss._traits.has_labels
         else 50 * (SIGNAL + NOISE) - 999
     )
     predict = TRAINERS[host](
         loss,
         X[TRAIN],
-        np.exp(SIGNAL)[TRAIN] if isinstance(loss, LOG_LINKS) else y[TRAIN],
+        np.exp(SIGNAL)[TRAIN] if loss._traits.family.kind == "log mean" else y[TRAIN],
         WEIGHT[TRAIN],
         40,
     )
-    if isinstance(loss, LOG_LINKS):
+    if loss._traits.family.kind == "log mean":
         assert np.abs(predict(X[TEST]) - SIGNAL[TEST]).mean() < 0.35
     else:
         assert held_out(loss, y, predict) < (0.7 if has_classes(loss) else 0.65)

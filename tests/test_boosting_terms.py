@@ -7,7 +7,11 @@ import fusedloss as fl
 from linear_problems import PIECEWISE_LINEAR, SMOOTH, has_classes, problem
 from loss_table import ROWS, each_float
 
-BOOSTABLE = [row for row in ROWS if row.build()._takes == "raw scores" and row.name != "ZeroOne"]
+BOOSTABLE = [
+    row
+    for row in ROWS
+    if row.build()._traits.family.takes == "raw scores" and row.name != "ZeroOne"
+]
 
 
 def twin(lib, loss):
@@ -100,10 +104,10 @@ def test_losses_without_a_curvature(lib, name, reason):
 )
 def test_no_nearby_constant_is_better(library, loss, weighted, shifted):
     rng, loss_of = np.random.default_rng(0), twin(library, loss)
-    y = problem(fl.GammaLogLink() if loss._takes == "means" else loss, 101)[1]
+    y = problem(fl.GammaLogLink() if loss._traits.family.takes == "means" else loss, 101)[1]
     weight = rng.integers(4, size=101) if weighted else None
     shape = (101, *np.shape(loss.best_constant(y)))
-    takes_offsets = loss._takes == "raw scores" and loss != fl.MulticlassHinge()
+    takes_offsets = loss._traits.family.takes == "raw scores" and loss != fl.MulticlassHinge()
     offset = rng.normal(size=shape) if shifted and takes_offsets else None
     best = loss_of.best_constant(y, sample_weight=weight, offset=offset)
 

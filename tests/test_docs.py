@@ -75,7 +75,7 @@ def test_the_catalogue_has_each_loss_with_its_defaults_and_scale(loss):
     defaults = ", ".join(
         f"{p.name}={p.default}" for p in inspect.signature(loss).parameters.values()
     )
-    assert f"| `{loss.__name__}({defaults})` | {loss._takes} |" in read("docs/losses.md") + read(
-        "docs/multiclass.md"
-    )
+    assert f"| `{loss.__name__}({defaults})` | {loss._traits.family.takes} |" in read(
+        "docs/losses.md"
+    ) + read("docs/multiclass.md")
     assert f"| `{loss.__name__}` |" in read("docs/choosing.md")

@@ -15,8 +15,7 @@ import pandas as pd
 import pytest
 
 import fusedloss as fl
-from fusedloss.cli import main
-from fusedloss.evaluation import _files
+from fusedloss.cli import files, main
 from plain_evaluation import FIELDS, LEVELS, forecasts
 
 CLEAN = "g,y,a\nZürich,1001.5,1002.5\nNA,2000,2003\nZürich,7,5\n"
@@ -52,7 +51,7 @@ def write(content, name="t.csv"):
 
 @pytest.mark.parametrize("suffixes", [["parquet"], ["csv"], ["tsv.gz", "parquet", "csv"]], ids=str)
 def test_files_give_the_report_of_the_whole_table(run, monkeypatch, suffixes):
-    monkeypatch.setattr(_files, "_CELLS_PER_BATCH", 1)
+    monkeypatch.setattr(files, "_CELLS_PER_BATCH", 1)
     table = forecasts(20_000).sort_values("horizon")
     for k, rows in enumerate(np.split(np.arange(len(table)), [0, 100])):
         part, suffix = table.iloc[rows, :: 1 if k % 2 else -1], suffixes[k % len(suffixes)]

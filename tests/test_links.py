@@ -83,7 +83,7 @@ def test_a_row_without_a_possible_class_is_refused(lib):
 )
 def test_the_inverse_link_of_the_best_score_is_the_mean(loss):
     loss = fl.get_loss(loss)
-    y = np.array([0, 1, 1, 1]) if loss._has_labels else np.array([1, 2, 3, 9])
+    y = np.array([0, 1, 1, 1]) if loss._traits.has_labels else np.array([1, 2, 3, 9])
     best = optimize.minimize_scalar(lambda z: loss(y, np.full(4, z))).x
     assert loss.inverse_link(best) == pytest.approx(y.mean(), rel=1e-6)
 

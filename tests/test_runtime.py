@@ -15,7 +15,7 @@ import torch
 
 import fusedloss as fl
 from accuracy import assert_same_bits
-from fusedloss import _host
+from fusedloss._native import host
 from loss_table import each_class
 
 needs_openmp = pytest.mark.skipif(not fl.info()["openmp"], reason="built without OpenMP")
@@ -148,7 +148,7 @@ def test_reading_a_quota(tmp_path, membership, files, cpus):
     for name, text in texts.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
-    assert _host.cpu_quota(tmp_path) == cpus
+    assert host.cpu_quota(tmp_path) == cpus
 
 
 @needs_linux

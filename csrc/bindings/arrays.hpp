@@ -1,8 +1,9 @@
 // Plain arrays and keys, as several bindings take and make them.
 #pragma once
 
-#include "bindings/views.hpp"
-#include "evaluation/key.hpp"
+#include "bindings/call.hpp"
+#include "bindings/gil.hpp"
+#include "keys/key.hpp"
 
 namespace fusedloss {
 
@@ -27,19 +28,17 @@ template <class Fill>
 py::array_t<double> computed(std::int64_t rows, std::int64_t columns, const Fill& fill) {
   py::array_t<double> result({rows, columns});
   double* data = result.mutable_data();
-  {
-    const py::gil_scoped_release release;
-    fill(data);
-  }
+  without_gil([&] { fill(data); });
   return result;
 }
 
-// As `computed`, for a `fill` that may fail.
+// As `computed`, for a `fill` that returns false for bad input.
 template <class Fill>
-py::object if_computed(std::int64_t rows, std::int64_t columns, const Fill& fill) {
-  bool is_done;
-  const py::array result = computed(rows, columns, [&](double* to) { is_done = fill(to); });
-  return is_done ? py::object(result) : py::none();
+py::array_t<double> computed_if_valid(std::int64_t rows, std::int64_t columns, const Fill& fill) {
+  bool is_valid;
+  const auto result = computed(rows, columns, [&](double* to) { is_valid = fill(to); });
+  if (!is_valid) raise_fault({true});
+  return result;
 }
 
 using Indices = py::array_t<std::int64_t, py::array::c_style>;

@@ -13,7 +13,7 @@ void register_pointwise(py::module_& module);
 void register_multiclass(py::module_& module);
 void register_evaluation(py::module_& module);
 void register_reports(py::module_& module);
-void register_factorize(py::module_& module);
+void register_keys(py::module_& module);
 void register_linear(py::module_& module);
 void register_criteria(py::module_& module);
 

@@ -6,8 +6,8 @@
 namespace fusedloss {
 namespace {
 
-// It lives as long as the process.
-py::handle invalid_input_type;
+// They live as long as the process.
+py::handle invalid_input_type, read_method;
 
 std::pair<const char*, const char*> bounds(const View& view) {
   const char *low = view.data, *high = view.data + kItemSize[view.dtype];
@@ -50,47 +50,70 @@ py::object new_array(const View& like, const Traversal& traversal, bool single) 
 
 }  // namespace
 
-bool Call::take(PyObject* const* arguments) {
-  const long order = PyLong_AsLong(arguments[0]);
-  if (order == -1 && PyErr_Occurred()) throw py::error_already_set();
-  const py::handle y = arguments[1], z = arguments[2], weight = arguments[3];
-  const py::handle reduction_name = arguments[4], out = arguments[5], masks = arguments[6];
-  const bool is_checked = !masks.is_none();
-  order_ = int(order);
-  if (order < 0 || order > 2 || !take_reduction(reduction_name, reduction) ||
-      !take_view(y, is_checked, arrays.y.values) || !take_view(z, is_checked, arrays.z.values) ||
-      !(weight.is_none() || take_view(weight, is_checked, arrays.weight.values))) {
-    return false;
-  }
-  if (is_checked) {
-    const auto each = masks.cast<py::tuple>();
-    if (!take_mask(each[0], arrays.y) || !take_mask(each[1], arrays.z) ||
-        !take_mask(each[2], arrays.weight))
-      return false;
-  } else if (arrays.z.values.size() == 0) {
-    return false;
-  }
-  if (out.is_none()) return true;
-  if (order == 0) return reduction == Reduction::kNone && take_output(0, out, is_checked);
-  if (order == 1) return take_output(1, out, is_checked);
-  return PyTuple_CheckExact(out.ptr()) && PyTuple_GET_SIZE(out.ptr()) == 2 &&
-         take_output(1, PyTuple_GET_ITEM(out.ptr(), 0), is_checked) &&
-         take_output(2, PyTuple_GET_ITEM(out.ptr(), 1), is_checked);
+Call::Call(PyObject* const* arguments)
+    : order_(PyLong_AsLong(arguments[0])),
+      y_(arguments[1]),
+      z_(arguments[2]),
+      weight_(arguments[3]),
+      reduction_name_(arguments[4]),
+      out_(arguments[5]),
+      loss_(arguments[6]) {
+  if (order_ == -1 && PyErr_Occurred()) throw py::error_already_set();
+  require(order_ >= 0 && order_ <= 2);
 }
 
-bool Call::take_output(int slot, py::handle given, bool is_checked) {
+bool Call::take_plain() {
+  if (!take_reduction(reduction_name_, reduction) || !take_view(y_, false, arrays.y.values) ||
+      !take_view(z_, false, arrays.z.values) || arrays.z.values.size() == 0 ||
+      !(weight_.is_none() || take_view(weight_, false, arrays.weight.values))) {
+    return false;
+  }
+  if (out_.is_none()) return true;
+  if (order_ == 0) return reduction == Reduction::kNone && take_plain_output(0, out_);
+  if (order_ == 1) return take_plain_output(1, out_);
+  return PyTuple_CheckExact(out_.ptr()) && PyTuple_GET_SIZE(out_.ptr()) == 2 &&
+         take_plain_output(1, PyTuple_GET_ITEM(out_.ptr(), 0)) &&
+         take_plain_output(2, PyTuple_GET_ITEM(out_.ptr(), 1));
+}
+
+bool Call::take_plain_output(int slot, py::handle given) {
   View& view = output_view(slot);
-  if (!take_view(given, is_checked, view) || (view.dtype != kFloat32 && view.dtype != kFloat64))
+  if (!take_view(given, false, view) || (view.dtype != kFloat32 && view.dtype != kFloat64))
     return false;
   const auto array = py::reinterpret_borrow<py::array>(given);
   outputs_[slot] = array;
   const View& z = arrays.z.values;
   if (!array.writeable() || (slot > 0 && !has_same_shape(view, z))) return false;
-  if (is_checked) return true;
   const bool is_z = view.data == z.data && view.dtype == z.dtype && view.strides == z.strides;
   return (array.flags() & (py::array::c_style | py::array::f_style)) &&
          (is_z || !may_overlap(view, z)) && !may_overlap(view, arrays.y.values) &&
          !may_overlap(view, arrays.weight.values) && (slot < 2 || !may_overlap(view, arrays.grad));
+}
+
+void Call::take_checked() {
+  if (loss_.is_none()) {
+    require(out_.is_none() && take_reduction(reduction_name_, reduction));
+    arrays = {view_of_input(y_), view_of_input(z_), view_of_input(weight_), {}, {}, {}};
+    return;
+  }
+  const py::int_ order(order_);
+  read_ = py::reinterpret_steal<py::object>(
+      PyObject_CallMethodObjArgs(loss_.ptr(), read_method.ptr(), order.ptr(), y_.ptr(), z_.ptr(),
+                                 weight_.ptr(), reduction_name_.ptr(), out_.ptr(), nullptr));
+  if (!read_) throw py::error_already_set();
+  const auto fields = read_.cast<py::tuple>();
+  arrays = {
+      view_of_input(fields[0]), view_of_input(fields[1]), view_of_input(fields[2]), {}, {}, {}};
+  require(take_reduction(reduction_name_, reduction));
+  // The results are the objects that the caller gave, though the kernel writes to views of them.
+  const auto views = fields[3].cast<py::tuple>();
+  for (std::size_t k = 0; k < views.size(); ++k) {
+    const int slot = int(k) + (order_ > 0);
+    require(slot <= order_);
+    const View& view = output_view(slot) = view_of(views[k]);
+    require(slot == 0 || has_same_shape(view, arrays.z.values));
+    outputs_[slot] = order_ < 2 ? py::reinterpret_borrow<py::object>(out_) : out_[py::int_(k)];
+  }
 }
 
 bool Call::fits(const View& losses, const View& targets) const {
@@ -113,13 +136,16 @@ void Call::allocate(const Traversal& predictions, const Traversal& losses, bool 
   }
 }
 
-void raise_fault(const Fault& fault) {
-  py::set_error(invalid_input_type, py::make_tuple(fault.prediction_index, fault.prediction));
+void raise_fault(const Fault& fault, py::handle read) {
+  py::object prediction = py::none();
+  if (fault.prediction_index >= 0)
+    prediction = py::make_tuple(fault.prediction_index, fault.prediction, fault.is_of_row);
+  py::set_error(invalid_input_type, py::make_tuple(prediction, read ? read : py::none()));
   throw py::error_already_set();
 }
 
 py::object Call::results(const Outcome& outcome) {
-  if (outcome.fault.found) raise_fault(outcome.fault);
+  if (outcome.fault.found) raise_fault(outcome.fault, read_);
   if (reduction != Reduction::kNone) outputs_[0] = py::float_(outcome.value);
   if (order_ == 0) return outputs_[0];
   if (order_ == 1) return py::make_tuple(outputs_[0], outputs_[1]);
@@ -128,6 +154,7 @@ py::object Call::results(const Outcome& outcome) {
 
 void register_calls(py::module_& module) {
   invalid_input_type = py::exception<Fault>(module, "InvalidInput", PyExc_ValueError).release();
+  read_method = PyUnicode_InternFromString("_read");
 }
 
 }  // namespace fusedloss

@@ -1,13 +1,15 @@
 // The arguments of a loss as views, and its results as Python objects.
 //
-// A loss is first called with whatever its user passed, and declines unless all of it is plain:
-// exact ndarrays of the right shapes, not empty, that do not overlap. Python then checks and
-// converts the arguments, and calls again with `masks` set.
+// A kernel is called with order, y, z, weight, reduction, out and a loss. It takes plain arguments
+// as they are: exact ndarrays of the right shapes, not empty, that do not overlap. For any others
+// it asks the loss to `_read` them. Without a loss, they are arrays or Inputs that Python has
+// checked.
 #pragma once
 
 #include <pybind11/numpy.h>
 
 #include "bindings/bindings.hpp"
+#include "bindings/gil.hpp"
 #include "bindings/views.hpp"
 #include "ops/any_loss.hpp"
 
@@ -18,9 +20,12 @@ class Call {
   Arrays arrays;
   Reduction reduction = Reduction::kMean;
 
-  // The arguments are order, y, z, weight, reduction, out and masks. False if they are not plain.
   static constexpr Py_ssize_t kArgumentCount = 7;
-  bool take(PyObject* const* arguments);
+  explicit Call(PyObject* const* arguments);
+
+  // False if the arguments are not plain.
+  bool take_plain();
+  void take_checked();
 
   // Whether the weights, masks and array of values suit losses and targets of these shapes.
   bool fits(const View& losses, const View& targets) const;
@@ -30,27 +35,30 @@ class Call {
 
   // Runs without the GIL, unless that would take longer than the work.
   template <class Run> py::object finish(const Run& run) {
-    if (arrays.z.values.size() < kSizeThatReleasesGil) return results(run());
-    Outcome outcome;
-    {
-      const py::gil_scoped_release release;
-      outcome = run();
-    }
-    return results(outcome);
+    return results(arrays.z.values.size() < kSizeThatReleasesGil ? run() : without_gil(run));
   }
 
  private:
   static constexpr std::int64_t kSizeThatReleasesGil = 4096;
 
-  bool take_output(int slot, py::handle given, bool is_checked);
+  bool take_plain_output(int slot, py::handle given);
   py::object results(const Outcome& outcome);
   View& output_view(int slot) {
     return slot == 0 ? arrays.values : slot == 1 ? arrays.grad : arrays.hess;
   }
 
-  int order_ = 0;
+  const long order_;
+  const py::handle y_, z_, weight_, reduction_name_, out_, loss_;
+  py::object read_;        // the Arguments that the loss made, if it was asked
   py::object outputs_[3];  // values, gradient, Hessian
 };
+
+// From a Shaping of Python's, or None.
+inline std::optional<Shaping> take_shaping(py::handle given) {
+  if (given.is_none()) return {};
+  const auto [scale, floor, cap] = given.cast<std::tuple<double, double, double>>();
+  return Shaping{scale, floor, cap};
+}
 
 inline constexpr char kLossCapsule[] = "loss";
 
@@ -62,24 +70,26 @@ inline const AnyLoss& loss_of(py::handle kernel) {
       PyCapsule_GetPointer(PyCFunction_GET_SELF(kernel.ptr()), kLossCapsule));
 }
 
-// Raises InvalidInput, with the index and value of the bad prediction.
-[[noreturn]] void raise_fault(const Fault& fault);
+// Raises InvalidInput, with what is known of a bad prediction, and any Arguments that were read.
+[[noreturn]] void raise_fault(const Fault& fault, py::handle read = {});
 
 // A Python function of a Call's arguments, which owns `loss`. It is a bare CPython function because
 // pybind11's dispatcher would add a fifth to the time of a call on 1,000 elements.
-template <class Loss, py::object (*evaluate)(const Loss&, Call&)>
+template <class Loss, bool (*fits)(const Loss&, const Call&),
+          py::object (*evaluate)(const Loss&, Call&)>
 py::object make_kernel(Loss loss) {
   const auto call_loss =
       +[](PyObject* self, PyObject* const* arguments, Py_ssize_t count) -> PyObject* {
     try {
       if (count != Call::kArgumentCount) throw py::type_error("a kernel takes 7 arguments");
-      Call call;
-      if (!call.take(arguments)) Py_RETURN_NONE;
-      return evaluate(std::get<Loss>(
-                          *static_cast<const AnyLoss*>(PyCapsule_GetPointer(self, kLossCapsule))),
-                      call)
-          .release()
-          .ptr();
+      const Loss& own =
+          std::get<Loss>(*static_cast<const AnyLoss*>(PyCapsule_GetPointer(self, kLossCapsule)));
+      Call call(arguments);
+      if (!call.take_plain() || !fits(own, call)) {
+        call.take_checked();
+        require(fits(own, call));
+      }
+      return evaluate(own, call).release().ptr();
     } catch (const std::exception&) {
       py::detail::try_translate_exceptions();
       return nullptr;

@@ -1,4 +1,3 @@
-// Those that take keys return None if one is outside its range.
 #include <string>
 
 #include "bindings/arrays.hpp"
@@ -35,8 +34,8 @@ py::object tables(py::handle labels, const py::list& keys, py::handle weights) {
     ranks += features.back().range.size;
     require(std::int64_t(features.back().range.size) * classes.range.size < INT32_MAX);
   }
-  return if_computed(ranks, classes.range.size,
-                     [&](double* to) { return cross_tables(classes, features, weight, to); });
+  return computed(ranks, classes.range.size,
+                  [&](double* to) { cross_tables(classes, features, weight, to); });
 }
 
 Cells cells_of(const Indices& part, const Indices& label, const py::array& mass) {
@@ -65,16 +64,16 @@ py::object moments_by_class(py::handle labels, py::handle array, py::handle subt
   const double* weight = vector_of(weights, matrix.shape[0]);
   const View less = view_of(subtracted);
   require(!less || has_same_shape(less, matrix));
-  return if_computed(classes.range.size, 1 + 2 * matrix.shape[1],
-                     [&](double* to) { return class_moments(classes, matrix, less, weight, to); });
+  return computed(classes.range.size, 1 + 2 * matrix.shape[1],
+                  [&](double* to) { class_moments(classes, matrix, less, weight, to); });
 }
 
 py::object sorted_rows(py::handle fields) {
   const Key key = key_of_rows(fields);
   py::array_t<std::int64_t> rows(key.values.size()), ends(key.range.size);
-  return sort_rows(key, rows.mutable_data(), ends.mutable_data())
-             ? py::object(py::make_tuple(rows, ends))
-             : py::none();
+  std::int64_t *order = rows.mutable_data(), *end = ends.mutable_data();
+  without_gil([&] { sort_rows(key, order, end); });
+  return py::make_tuple(rows, ends);
 }
 
 py::object categorical(const py::list& keys, const py::list& arrays, const py::array& priors) {
@@ -87,36 +86,31 @@ py::object categorical(const py::list& keys, const py::list& arrays, const py::a
     logs.push_back(vector_of(arrays[j].cast<py::array>(), features[j].range.size * classes));
   }
   const double* prior = vector_of(priors, classes);
-  return if_computed(rows, classes, [&](double* to) {
-    return categorical_joint(features, logs, prior, classes, to);
-  });
+  return computed(rows, classes,
+                  [&](double* to) { categorical_joint(features, logs, prior, classes, to); });
 }
 
-// None if a feature is not finite.
 py::object gaussian(py::handle array, const py::array& centres, const py::array& factors,
                     const py::array& priors) {
   const View matrix = matrix_of(array);
   const std::int64_t classes = priors.size(), size = classes * matrix.shape[1];
   const double *means = vector_of(centres, size), *scales = vector_of(factors, size),
                *prior = vector_of(priors, classes);
-  return if_computed(matrix.shape[0], classes, [&](double* to) {
+  return computed_if_valid(matrix.shape[0], classes, [&](double* to) {
     return gaussian_joint(matrix, means, scales, prior, classes, to);
   });
 }
 
-// None if a row allows no decision.
 py::object decisions(const py::array& array, py::handle matrix, std::int64_t actions) {
   const View shape = matrix_of(array);
   const double *joint = vector_of(array, shape.size()),
                *costs = vector_of(matrix, shape.shape[1] * actions);
   py::array_t<std::int64_t> result(shape.shape[0]);
   std::int64_t* to = result.mutable_data();
-  bool is_valid;
-  {
-    const py::gil_scoped_release release;
-    is_valid = least_risk(joint, shape.shape[0], shape.shape[1], costs, actions, to);
-  }
-  return is_valid ? py::object(result) : py::none();
+  if (!without_gil(
+          [&] { return least_risk(joint, shape.shape[0], shape.shape[1], costs, actions, to); }))
+    raise_fault({true});
+  return result;
 }
 
 py::object errors(py::handle fields, const Ranks& truth, py::handle weights) {
@@ -125,8 +119,8 @@ py::object errors(py::handle fields, const Ranks& truth, py::handle weights) {
   require(rows > 0 && labels.values.size() % rows == 0);
   const std::int64_t neighbours = labels.values.size() / rows;
   const double* weight = vector_of(weights, rows);
-  return if_computed(1, neighbours, [&](double* to) {
-    return vote_errors(labels, rows, neighbours, truth.data(), weight, to);
+  return computed(1, neighbours, [&](double* to) {
+    vote_errors(labels, rows, neighbours, truth.data(), weight, to);
   });
 }
 
@@ -135,11 +129,10 @@ std::pair<double, double> rebalanced(const py::array& array, py::handle weights)
   require(array.writeable());
   const std::int64_t rows = array.size();
   double *missed = vector_of(array, rows), *weight = vector_of(weights, rows);
-  const py::gil_scoped_release release;
-  return rebalance(missed, weight, rows);
+  return without_gil([&] { return rebalance(missed, weight, rows); });
 }
 
-// `y` has ranks below `classes`, or if that is 0, centred targets. Raises for a bad feature.
+// `y` has ranks below `classes`, or if that is 0, centred targets.
 py::tuple split(py::handle array, const py::array& y, std::int64_t classes, py::handle weights,
                 const std::string& criterion, std::int64_t least_leaf) {
   const View matrix = matrix_of(array);
@@ -154,13 +147,9 @@ py::tuple split(py::handle array, const py::array& y, std::int64_t classes, py::
     require(std::all_of(job.ranks, job.ranks + rows,
                         [&](std::int32_t rank) { return rank >= 0 && rank < classes; }));
   }
-  Split best;
-  {
-    const py::gil_scoped_release release;
-    best = best_split(job, criterion);
-  }
+  const Split best = without_gil([&] { return best_split(job, criterion); });
   if (!best.is_valid) raise_fault({true});
-  return py::make_tuple(best.feature, best.threshold, best.gain);
+  return py::make_tuple(best.feature, best.below, best.above, best.gain);
 }
 
 }  // namespace

@@ -46,7 +46,7 @@ template <class T> T* append_array(py::list& arrays, std::vector<py::ssize_t> sh
   return array.mutable_data();
 }
 
-// Returns the arrays of Statistics, or None if a key is outside its range.
+// Returns the arrays of Statistics.
 py::object evaluate_job(py::handle y, py::handle weight, const py::list& predictions,
                         const py::list& cohorts, const py::list& baseline, const py::list& keys,
                         bool omits_missing) {
@@ -66,10 +66,8 @@ py::object evaluate_job(py::handle y, py::handle weight, const py::list& predict
   }
 
   py::list arrays;
-  Verdict verdict;
-  {
-    const py::gil_scoped_release release;
-    verdict = evaluate(job, [&](py::ssize_t groups) {
+  const bool is_valid = without_gil([&] {
+    return evaluate(job, [&](py::ssize_t groups) {
       const py::gil_scoped_acquire acquire;
       const std::vector<py::ssize_t> by_cohort{py::ssize_t(job.cohorts.size()), groups},
           by_measure{measures, groups};
@@ -83,12 +81,12 @@ py::object evaluate_job(py::handle y, py::handle weight, const py::list& predict
                         append_array<double>(arrays, by_measure),
                         append_array<double>(arrays, by_measure)};
     });
-  }
-  if (verdict == Verdict::kBadInput) raise_fault({true});
-  return verdict == Verdict::kDone ? py::object(arrays) : py::none();
+  });
+  if (!is_valid) raise_fault({true});
+  return arrays;
 }
 
-// Returns the arrays of Votes, or None if a label is outside its range.
+// Returns the arrays of Votes.
 py::object votes_of(const py::tuple& key, py::ssize_t rounds, const Ranks& truth) {
   const Key labels = take_key(key);
   const py::ssize_t columns = truth.size();
@@ -97,12 +95,8 @@ py::object votes_of(const py::tuple& key, py::ssize_t rounds, const Ranks& truth
   const Votes votes{append_array<std::int32_t>(arrays, {columns}),
                     append_array<std::int32_t>(arrays, {columns}),
                     append_array<std::int32_t>(arrays, {columns})};
-  bool fits;
-  {
-    const py::gil_scoped_release release;
-    fits = count_votes(labels, rounds, columns, truth.data(), votes);
-  }
-  return fits ? py::object(arrays) : py::none();
+  without_gil([&] { count_votes(labels, rounds, columns, truth.data(), votes); });
+  return arrays;
 }
 
 }  // namespace

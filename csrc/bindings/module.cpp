@@ -8,7 +8,7 @@ PYBIND11_MODULE(_core, module) {
   fusedloss::register_multiclass(module);
   fusedloss::register_evaluation(module);
   fusedloss::register_reports(module);
-  fusedloss::register_factorize(module);
+  fusedloss::register_keys(module);
   fusedloss::register_linear(module);
   fusedloss::register_criteria(module);
 }

@@ -2,7 +2,6 @@
 
 #include <pybind11/stl.h>
 
-#include <array>
 #include <string>
 
 #include "bindings/call.hpp"
@@ -10,20 +9,22 @@
 namespace fusedloss {
 namespace {
 
-template <bool ReportsSumGap> py::object evaluate_rows(const MulticlassLoss& loss, Call& call) {
-  const Arrays& arrays = call.arrays;
-  const View &y = arrays.y.values, &z = arrays.z.values;
-  if (z.rank == 0) return py::none();
+bool rows_fit(const MulticlassLoss& loss, const Call& call) {
+  const View &y = call.arrays.y.values, &z = call.arrays.z.values;
+  if (z.rank == 0) return false;
   const View losses = z.leading(z.rank - 1);
   const auto classes = std::size_t(z.shape[losses.rank]);
   const bool ignores_a_class =
       loss.ignored_label && Interval{0, classes - 1.0}.holds(*loss.ignored_label);
-  if (classes == 0 || !(has_same_shape(y, losses) || (has_same_shape(y, z) && !ignores_a_class)) ||
-      !call.fits(losses, losses) ||
-      !(loss.class_weights.empty() || loss.class_weights.size() == classes)) {
-    return py::none();
-  }
-  const Traversal rows(losses);
+  return classes > 0 && (has_same_shape(y, losses) || (has_same_shape(y, z) && !ignores_a_class)) &&
+         call.fits(losses, losses) &&
+         (loss.class_weights.empty() || loss.class_weights.size() == classes);
+}
+
+template <bool ReportsSumGap> py::object evaluate_rows(const MulticlassLoss& loss, Call& call) {
+  const Arrays& arrays = call.arrays;
+  const View &y = arrays.y.values, &z = arrays.z.values;
+  const Traversal rows(z.leading(z.rank - 1));
   call.allocate(Traversal(z), rows, MulticlassLoss::is_single(y, z));
   double sum_gap = 0;
   py::object results = call.finish([&] {
@@ -35,16 +36,20 @@ template <bool ReportsSumGap> py::object evaluate_rows(const MulticlassLoss& los
   return results;
 }
 
-py::object multiclass_kernel(const std::string& name, double parameter,
+// A kernel that allows any sum also returns the furthest that a row of probabilities is from 1.
+py::object multiclass_kernel(const std::string& name, std::vector<double> parameters,
                              std::vector<double> class_weights, std::optional<double> ignored_label,
-                             bool reports_sum_gap, std::array<double, 3> shaping) {
+                             double slack, py::handle shaping) {
   MulticlassLoss loss{&find_row_formula(name),
-                      parameter,
+                      std::move(parameters),
                       std::move(class_weights),
                       ignored_label,
-                      {shaping[0], shaping[1], shaping[2]}};
-  return reports_sum_gap ? make_kernel<MulticlassLoss, evaluate_rows<true>>(std::move(loss))
-                         : make_kernel<MulticlassLoss, evaluate_rows<false>>(std::move(loss));
+                      slack,
+                      take_shaping(shaping).value_or(Shaping())};
+  check_parameter_count(*loss.formula, loss.parameters.size());
+  return std::isinf(slack)
+             ? make_kernel<MulticlassLoss, rows_fit, evaluate_rows<true>>(std::move(loss))
+             : make_kernel<MulticlassLoss, rows_fit, evaluate_rows<false>>(std::move(loss));
 }
 
 }  // namespace

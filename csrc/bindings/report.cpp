@@ -1,7 +1,5 @@
 #include "evaluation/report.hpp"
 
-#include <pybind11/stl.h>
-
 #include "bindings/arrays.hpp"
 
 namespace fusedloss {
@@ -31,27 +29,34 @@ Report take_report(const py::tuple& arrays, std::size_t losses, py::list& kept) 
   return report;
 }
 
-py::array errors_of_means(const py::tuple& statistics, const std::vector<bool>& is_root) {
+std::vector<OfMean> functions_of(const py::list& kernels) {
+  std::vector<OfMean> functions;
+  for (const py::handle kernel : kernels) functions.push_back(of_mean(loss_of(kernel)));
+  return functions;
+}
+
+py::array errors_of_means(const py::tuple& statistics, const py::list& kernels) {
+  const std::vector<OfMean> functions = functions_of(kernels);
   py::list kept;
-  const Report report = take_report(statistics, is_root.size(), kept);
+  const Report report = take_report(statistics, kernels.size(), kept);
   return computed(report.measures, report.groups,
-                  [&](double* to) { standard_errors(report, is_root, to); });
+                  [&](double* to) { standard_errors(report, functions, to); });
 }
 
 // Changes the arrays of `sum`, which must be plain.
 void add_statistics(const py::tuple& sum, const py::tuple& more, const Indices& places,
-                    const std::vector<bool>& is_root) {
+                    const py::list& kernels) {
+  const std::vector<OfMean> functions = functions_of(kernels);
   py::list kept;
-  const Report whole = take_report(sum, is_root.size(), kept),
-               part = take_report(more, is_root.size(), kept);
+  const Report whole = take_report(sum, kernels.size(), kept),
+               part = take_report(more, kernels.size(), kept);
   const std::int64_t* place = places.data();
   require(
       places.size() == part.groups &&
       (part.groups == 0 || (part.cohorts == whole.cohorts && part.measures == whole.measures)) &&
       std::all_of(place, place + part.groups,
                   [&](std::int64_t g) { return g >= 0 && g < whole.groups; }));
-  const py::gil_scoped_release release;
-  add_report(whole, part, place, is_root);
+  without_gil([&] { add_report(whole, part, place, functions); });
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include <pybind11/stl.h>
 
 #include "bindings/bindings.hpp"
+#include "bindings/gil.hpp"
 #include "runtime/dispatch.hpp"
 #include "runtime/threads.hpp"
 
@@ -17,6 +18,7 @@ void register_runtime(py::module_& module) {
   module.def("request_threads", request_threads);
   module.def("cap_own_threads", cap_own_threads);
   module.def("set_cpu_quota", set_cpu_quota);
+  module.def("set_main_thread", [](unsigned long thread) { main_thread = thread; });
   module.def("forbid_threads", forbid_threads);
 }
 

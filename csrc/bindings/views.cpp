@@ -41,10 +41,6 @@ bool take_view(py::handle object, bool is_checked, View& view) {
   return view.dtype != kDtypeCount;
 }
 
-bool take_mask(py::handle mask, MaskedView& view) {
-  return mask.is_none() || (take_view(mask, true, view.mask) && view.mask.dtype == kBool);
-}
-
 View view_of(py::handle array, int rank) {
   View view;
   if (!array.is_none() && !(take_view(array, true, view) && (rank < 0 || view.rank == rank)))
@@ -53,8 +49,8 @@ View view_of(py::handle array, int rank) {
 }
 
 MaskedView view_of_input(py::handle input) {
-  if (input.is_none()) return {};
-  const auto fields = input.cast<py::tuple>();
+  if (!PyTuple_Check(input.ptr())) return {view_of(input), {}};
+  const auto fields = py::reinterpret_borrow<py::tuple>(input);
   const MaskedView view{view_of(fields[1]), view_of(fields[2])};
   require(!view.mask || (view.mask.dtype == kBool && is_leading_part(view.mask, view.values)));
   return view;

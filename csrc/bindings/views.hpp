@@ -3,16 +3,16 @@
 
 #include <pybind11/numpy.h>
 
+#include "arrays/view.hpp"
 #include "bindings/bindings.hpp"
-#include "ops/view.hpp"
 
 namespace fusedloss {
 
 // False unless the object is an exact ndarray of numbers. `is_checked` says that Python made it.
 bool take_view(py::handle object, bool is_checked, View& view);
-bool take_mask(py::handle mask, MaskedView& view);
 
-// For arguments that Python has checked: an array, and an `Input`. None gives an absent view.
+// For arguments that Python has checked: an array, and an array or an `Input`. None gives an absent
+// view.
 View view_of(py::handle array, int rank = -1);
 MaskedView view_of_input(py::handle input);
 

@@ -24,32 +24,32 @@ template <class Run> bool all_ranges(std::int64_t rows, double work_per_row, con
 
 }  // namespace
 
-bool categorical_joint(const std::vector<Key>& features, const std::vector<const double*>& tables,
+void categorical_joint(const std::vector<Key>& features, const std::vector<const double*>& tables,
                        const double* prior, std::int64_t classes, double* joint) {
   std::vector<KeyReader> readers;
   for (const Key& key : features) readers.emplace_back(key, current_target());
   const std::size_t columns = features.size();
-  return all_ranges(features[0].values.size(), 4.0 * columns * classes,
-                    [&](std::int64_t begin, std::int64_t end) {
-                      std::vector<std::int32_t> ranks(columns * kBlock);
-                      std::vector<const double*> terms(columns);
-                      bool fits = true;
-                      for (; begin < end; begin += kBlock) {
-                        const std::int64_t count = std::min(kBlock, end - begin);
-                        for (std::size_t j = 0; j < columns; ++j)
-                          fits &= readers[j].add_to(&ranks[j * kBlock], true, begin, count);
-                        for (std::int64_t i = 0; i < count; ++i) {
-                          for (std::size_t j = 0; j < columns; ++j)
-                            terms[j] = tables[j] + ranks[j * kBlock + i] * classes;
-                          for (std::int64_t k = 0; k < classes; ++k) {
-                            double sum = prior[k];
-                            for (const double* term : terms) sum += term[k];
-                            joint[(begin + i) * classes + k] = sum;
-                          }
-                        }
-                      }
-                      return fits;
-                    });
+  all_ranges(features[0].values.size(), 4.0 * columns * classes,
+             [&](std::int64_t begin, std::int64_t end) {
+               std::vector<std::int32_t> ranks(columns * kBlock);
+               std::vector<const double*> terms(columns);
+               for (; begin < end; begin += kBlock) {
+                 const std::int64_t count = std::min(kBlock, end - begin);
+                 for (std::size_t j = 0; j < columns; ++j)
+                   readers[j].add_to(&ranks[j * kBlock], true, begin, count);
+                 for (std::int64_t i = 0; i < count; ++i) {
+                   if (i % 16 == 0) note_work(columns * classes);
+                   for (std::size_t j = 0; j < columns; ++j)
+                     terms[j] = tables[j] + ranks[j * kBlock + i] * classes;
+                   for (std::int64_t k = 0; k < classes; ++k) {
+                     double sum = prior[k];
+                     for (const double* term : terms) sum += term[k];
+                     joint[(begin + i) * classes + k] = sum;
+                   }
+                 }
+               }
+               return true;
+             });
 }
 
 // A block is transposed, so that the loop over its rows vectorises.
@@ -68,6 +68,7 @@ bool gaussian_joint(const View& matrix, const double* means, const double* scale
           const std::int64_t count = std::min(kRows, end - begin);
           const double* rows = source.read(staged.get(), begin * columns, count * columns);
           target.transposers.wide.to_columns(rows, {by_column.data(), kStep}, count, columns);
+          note_work(columns * classes);
           for (std::int64_t k = 0; k < classes; ++k) {
             double sums[kRows] = {};
             for (std::int64_t j = 0; j < columns; ++j) {
@@ -98,6 +99,7 @@ bool least_risk(const double* joint, std::int64_t rows, std::int64_t classes, co
                       std::vector<double> chances(classes);
                       bool is_valid = true;
                       for (; begin < end; ++begin) {
+                        if (begin % 16 == 0) note_work(classes * (1 + actions));
                         const double* row = joint + begin * classes;
                         double peak = row[0];
                         std::int64_t best = 0;

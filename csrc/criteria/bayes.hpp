@@ -3,14 +3,14 @@
 
 #include <vector>
 
-#include "evaluation/key.hpp"
+#include "keys/key.hpp"
 
 namespace fusedloss {
 
 // `joint` has a row of `classes` for each sample, and each starts as `prior`.
 
-// Adds, for each feature, its table's row for its rank. False if a key is outside its range.
-bool categorical_joint(const std::vector<Key>& features, const std::vector<const double*>& tables,
+// Adds, for each feature, its table's row for its rank.
+void categorical_joint(const std::vector<Key>& features, const std::vector<const double*>& tables,
                        const double* prior, std::int64_t classes, double* joint);
 
 // Subtracts the sum of ((x - mean) scale)^2, where both have a row for each class. False if a

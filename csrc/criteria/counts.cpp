@@ -2,7 +2,7 @@
 
 #include <numeric>
 
-#include "ops/chunk_sums.hpp"
+#include "ops/reduction.hpp"
 #include "runtime/float_mode.hpp"
 
 namespace fusedloss {
@@ -30,17 +30,14 @@ FL_INLINE void absorb_rows(double* __restrict own, double weight, const double* 
   if (weight == 0) return;
   const Arrival<double> next = arrival<true>(own[0], weight);
   own[0] += weight;
-  for (std::int64_t j = 0; j < columns; ++j) {
-    double unused[2] = {};
-    absorb<true, false>(unused[0], unused[1], own[1 + j], own[1 + columns + j], 0.0, means[j],
-                        next);
-  }
+  for (std::int64_t j = 0; j < columns; ++j)
+    recentre<true, false>(own[1 + j], own[1 + columns + j], means[j], next);
   for (std::int64_t j = 0; j < columns && spreads; ++j) own[1 + columns + j] += spreads[j];
 }
 
 }  // namespace
 
-bool cross_tables(const Key& classes, const std::vector<Key>& features, const double* weight,
+void cross_tables(const Key& classes, const std::vector<Key>& features, const double* weight,
                   double* tables) {
   const Target& target = current_target();
   const KeyReader labels(classes, target);
@@ -55,21 +52,18 @@ bool cross_tables(const Key& classes, const std::vector<Key>& features, const do
   const auto run = [&](std::int64_t begin, std::int64_t end, double* sums) {
     const FloatMode mode;
     std::int32_t slot[kBlock] = {};
-    bool fits = true;
     for (; begin < end; begin += kBlock) {
       const std::int64_t rows = std::min(kBlock, end - begin);
       double* table = sums;
       for (std::size_t j = 0; j < std::max<std::size_t>(features.size(), 1); ++j) {
-        if (!features.empty()) fits &= readers[j].add_to(slot, true, begin, rows);
-        fits &= labels.add_to(slot, features.empty(), begin, rows);
+        if (!features.empty()) readers[j].add_to(slot, true, begin, rows);
+        labels.add_to(slot, features.empty(), begin, rows);
         count(slot, weight ? weight + begin : nullptr, rows, table);
         if (!features.empty())
           table += std::int64_t(features[j].range.size) * classes.range.size * copies;
       }
     }
-    Tally tally;
-    tally.fault.found = !fits;
-    return tally;
+    return Tally();
   };
   Tally tally;
   const std::int64_t rows = classes.values.size();
@@ -77,10 +71,9 @@ bool cross_tables(const Key& classes, const std::vector<Key>& features, const do
       sum_chunks(rows, kBlock, size * copies, 4.0 * rows * (features.size() + 1), run, tally);
   for (std::int64_t i = 0; i < size; ++i)
     tables[i] = std::accumulate(&sums[i * copies], &sums[i * copies] + copies, 0.0);
-  return tally.is_valid();
 }
 
-bool class_moments(const Key& classes, const View& matrix, const View& less, const double* weight,
+void class_moments(const Key& classes, const View& matrix, const View& less, const double* weight,
                    double* moments) {
   const Target& target = current_target();
   const KeyReader labels(classes, target);
@@ -93,10 +86,10 @@ bool class_moments(const Key& classes, const View& matrix, const View& less, con
     const FloatMode mode;
     std::int32_t slot[kBlock] = {};
     const Buffer<double> staged(height * columns), differences(less ? height * columns : 0);
-    Tally tally;
     for (; begin < end; begin += height) {
       const std::int64_t count = std::min(height, end - begin);
-      tally.fault.found |= !labels.add_to(slot, true, begin, count);
+      labels.add_to(slot, true, begin, count);
+      note_work(count * columns);
       const double* x = source.read(staged.get(), begin * columns, count * columns);
       if (less) {
         const double* other = subtracted.read(differences.get(), begin * columns, count * columns);
@@ -110,7 +103,7 @@ bool class_moments(const Key& classes, const View& matrix, const View& less, con
       };
       columns == 1 ? add_rows(std::integral_constant<std::int64_t, 1>()) : add_rows(columns);
     }
-    return tally;
+    return Tally();
   };
   const auto merge = [&](double* total, const double* part) {
     for (std::int64_t at = 0; at < size; at += width)
@@ -119,19 +112,17 @@ bool class_moments(const Key& classes, const View& matrix, const View& less, con
   Tally tally;
   std::copy_n(sum_chunks(rows, height, size, 4.0 * rows * (columns + 3), run, tally, merge).get(),
               size, moments);
-  return tally.is_valid();
 }
 
-bool sort_rows(const Key& key, std::int64_t* rows, std::int64_t* ends) {
+void sort_rows(const Key& key, std::int64_t* rows, std::int64_t* ends) {
   const std::int64_t count = key.values.size();
   const Buffer<std::int32_t> ranks(count);
   std::fill_n(ranks.get(), count, 0);
-  if (!KeyReader(key, current_target()).add_to(ranks.get(), true, 0, count)) return false;
+  KeyReader(key, current_target()).add_to(ranks.get(), true, 0, count);
   std::fill_n(ends, key.range.size, 0);
-  for (std::int64_t i = 0; i < count; ++i) ++ends[ranks[i]];
+  for (std::int64_t i = 0; i < count; note_step(++i)) ++ends[ranks[i]];
   std::exclusive_scan(ends, ends + key.range.size, ends, std::int64_t(0));
-  for (std::int64_t i = 0; i < count; ++i) rows[ends[ranks[i]]++] = i;
-  return true;
+  for (std::int64_t i = 0; i < count; note_step(++i)) rows[ends[ranks[i]]++] = i;
 }
 
 }  // namespace fusedloss

@@ -3,22 +3,22 @@
 
 #include <vector>
 
-#include "evaluation/key.hpp"
+#include "keys/key.hpp"
 
 namespace fusedloss {
 
-// `weight` is null if all are 1. These return false if a key is outside its range.
+// `weight` is null if all are 1.
 
 // For each feature in turn, a table of (its ranks, the classes); with none, just the classes.
-bool cross_tables(const Key& classes, const std::vector<Key>& features, const double* weight,
+void cross_tables(const Key& classes, const std::vector<Key>& features, const double* weight,
                   double* tables);
 
 // For each class: its weight, the mean of each column, and each one's sum of squared deviations.
 // `less`, if present, is first subtracted from the matrix.
-bool class_moments(const Key& classes, const View& matrix, const View& less, const double* weight,
+void class_moments(const Key& classes, const View& matrix, const View& less, const double* weight,
                    double* moments);
 
 // The rows in the order of their ranks, and where each rank ends.
-bool sort_rows(const Key& key, std::int64_t* rows, std::int64_t* ends);
+void sort_rows(const Key& key, std::int64_t* rows, std::int64_t* ends);
 
 }  // namespace fusedloss

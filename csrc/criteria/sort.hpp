@@ -7,6 +7,8 @@
 #include <numeric>
 #include <vector>
 
+#include "runtime/interrupts.hpp"
+
 namespace fusedloss {
 
 struct Sample {
@@ -23,7 +25,7 @@ inline Sample* sort_samples(Sample* samples, Sample* spare, std::size_t count) {
     return bits ^ (std::uint64_t(std::int64_t(bits) >> 63) | std::uint64_t(1) << 63);
   };
   std::uint64_t low = ~std::uint64_t(0), high = 0;
-  for (std::size_t i = 0; i < count; ++i) {
+  for (std::size_t i = 0; i < count; note_step(++i)) {
     low = std::min(low, ordered_bits(samples[i].value));
     high = std::max(high, ordered_bits(samples[i].value));
   }
@@ -32,7 +34,7 @@ inline Sample* sort_samples(Sample* samples, Sample* spare, std::size_t count) {
   while ((high - low) >> shift >> kept) ++shift;
   const std::uint32_t mask = (1u << width) - 1;
   std::vector<std::uint32_t> starts(3 << width);
-  for (std::size_t i = 0; i < count; ++i) {
+  for (std::size_t i = 0; i < count; note_step(++i)) {
     const auto digits = samples[i].digits =
         std::uint32_t((ordered_bits(samples[i].value) - low) >> shift);
     for (int pass = 0; pass < 3; ++pass)
@@ -41,11 +43,13 @@ inline Sample* sort_samples(Sample* samples, Sample* spare, std::size_t count) {
   for (int pass = 0; pass < 3; ++pass) {
     std::uint32_t* start = &starts[pass << width];
     std::exclusive_scan(start, start + mask + 1, start, 0u);
-    for (std::size_t i = 0; i < count; ++i)
+    for (std::size_t i = 0; i < count; note_step(++i))
       spare[start[samples[i].digits >> pass * width & mask]++] = samples[i];
     std::swap(samples, spare);
   }
-  const auto is_before = [](const Sample& a, const Sample& b) {
+  std::int64_t comparisons = 0;
+  const auto is_before = [&](const Sample& a, const Sample& b) {
+    note_step(++comparisons);
     return a.value < b.value || (a.value == b.value && a.row < b.row);
   };
   for (std::size_t first = 0, end; first < count; first = end) {

@@ -3,8 +3,8 @@
 #include <cmath>
 #include <stdexcept>
 
+#include "arrays/operand.hpp"
 #include "criteria/sort.hpp"
-#include "ops/operand.hpp"
 #include "runtime/buffer.hpp"
 #include "runtime/float_mode.hpp"
 #include "runtime/threads.hpp"
@@ -20,7 +20,7 @@ constexpr double kTie = 1e-12;
 class Information {
  public:
   explicit Information(std::int64_t counts) : table_(counts) {
-    for (std::int64_t i = 1; i < counts; ++i) table_[i] = i * std::log2(double(i));
+    for (std::int64_t i = 1; i < counts; note_step(++i)) table_[i] = i * std::log2(double(i));
   }
   double operator()(double x) const {
     return table_.empty() ? x * std::log2(x) : table_[std::int64_t(x)];
@@ -90,7 +90,7 @@ template <class Criterion, bool Ratio> class Search {
         information_(std::is_same_v<Criterion, Entropy> && !job.weight ? job.matrix.shape[0] + 1
                                                                        : 0) {
     Criterion node(job, information_);
-    for (std::uint32_t row = 0; row < job.matrix.shape[0]; ++row) {
+    for (std::uint32_t row = 0; row < job.matrix.shape[0]; note_step(++row)) {
       if (weight_of(row) == 0) continue;
       add(node, row);
       impurity_ += weight_of(row) * node.of_pure_row(row);
@@ -135,9 +135,10 @@ template <class Criterion, bool Ratio> class Search {
     View column = job_.matrix.leading(1);
     column.data += feature * column.strides[1];
     Operand(column, Traversal(column), current_target()).copy_to(numbers, 0, column.shape[0]);
+    note_work(column.shape[0]);
     Split best;
     std::int64_t count = 0;
-    for (std::uint32_t row = 0; row < column.shape[0]; ++row) {
+    for (std::uint32_t row = 0; row < column.shape[0]; note_step(++row)) {
       if (weight_of(row) == 0) continue;
       best.is_valid &= std::isfinite(numbers[row]);
       samples[count++] = {numbers[row] + 0.0, row, 0};
@@ -148,12 +149,12 @@ template <class Criterion, bool Ratio> class Search {
     // A split at i has the rows from i on to its right.
     Criterion left(job_, information_), right(job_, information_);
     double* right_purities = numbers;
-    for (std::int64_t i = count - 1; i >= job_.least_leaf; --i) {
+    for (std::int64_t i = count - 1; i >= job_.least_leaf; note_step(--i)) {
       add(right, sorted[i].row);
       right_purities[i] = right.purity();
       if constexpr (Ratio) right_weights[i] = right.weight;
     }
-    for (std::int64_t i = 1; i <= count - job_.least_leaf; ++i) {
+    for (std::int64_t i = 1; i <= count - job_.least_leaf; note_step(++i)) {
       add(left, sorted[i - 1].row);
       const double below = sorted[i - 1].value, above = sorted[i].value;
       if (i < job_.least_leaf || below == above) continue;
@@ -167,8 +168,7 @@ template <class Criterion, bool Ratio> class Search {
         gain /= weight_;
       }
       if (!beats(gain, best)) continue;
-      const double middle = below / 2 + above / 2;
-      best = {feature, middle >= below && middle < above ? middle : below, gain};
+      best = {feature, below, above, gain};
     }
     return best;
   }

@@ -3,7 +3,7 @@
 
 #include <string_view>
 
-#include "ops/view.hpp"
+#include "arrays/view.hpp"
 
 namespace fusedloss {
 
@@ -17,8 +17,9 @@ struct SplitJob {
 };
 
 struct Split {
-  std::int64_t feature = -1;  // if there is no split
-  double threshold = 0, gain = 0;
+  std::int64_t feature = -1;    // if there is no split
+  double below = 0, above = 0;  // the neighbouring values that it parts
+  double gain = 0;
   bool is_valid = true;  // false if a feature is not finite
 };
 

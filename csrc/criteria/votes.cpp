@@ -2,12 +2,12 @@
 
 #include <vector>
 
-#include "ops/chunk_sums.hpp"
+#include "ops/reduction.hpp"
 #include "runtime/float_mode.hpp"
 
 namespace fusedloss {
 
-bool vote_errors(const Key& labels, std::int64_t rows, std::int64_t neighbours,
+void vote_errors(const Key& labels, std::int64_t rows, std::int64_t neighbours,
                  const std::int32_t* truth, const double* weight, double* errors) {
   const KeyReader reader(labels, current_target());
   const std::int64_t height = std::max<std::int64_t>(2048 / neighbours, 1);
@@ -15,11 +15,9 @@ bool vote_errors(const Key& labels, std::int64_t rows, std::int64_t neighbours,
     const FloatMode mode;
     std::vector<std::int32_t> ranks(height * neighbours);
     std::vector<std::uint32_t> counts(labels.range.size);
-    Tally tally;
     for (; begin < end; begin += height) {
       const std::int64_t count = std::min(height, end - begin);
-      tally.fault.found |=
-          !reader.add_to(ranks.data(), true, begin * neighbours, count * neighbours);
+      reader.add_to(ranks.data(), true, begin * neighbours, count * neighbours);
       for (std::int64_t i = 0; i < count; ++i) {
         const std::int32_t* own = &ranks[i * neighbours];
         const std::uint32_t wanted = ~std::uint32_t(truth[begin + i]);
@@ -32,12 +30,11 @@ bool vote_errors(const Key& labels, std::int64_t rows, std::int64_t neighbours,
         for (std::int64_t k = 0; k < neighbours; ++k) counts[own[k]] = 0;
       }
     }
-    return tally;
+    return Tally();
   };
   Tally tally;
   std::copy_n(sum_chunks(rows, height, neighbours, 8.0 * rows * neighbours, run, tally).get(),
               neighbours, errors);
-  return tally.is_valid();
 }
 
 std::pair<double, double> rebalance(double* missed, const double* weight, std::int64_t rows) {

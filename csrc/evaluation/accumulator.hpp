@@ -28,7 +28,7 @@ template <class N> class Accumulator {
   // `tables` has one for each cohort. Stops early on bad input.
   void run(std::int64_t begin, std::int64_t end, std::vector<Table>& tables) {
     const FloatMode mode;
-    for (; begin < end && losses.tally.is_valid() && keys_fit; begin += block_rows_) {
+    for (; begin < end && losses.tally.is_valid(); begin += block_rows_) {
       const std::int64_t count = std::min(block_rows_, end - begin);
       losses.load(begin, count);
       find_slots(begin, count);
@@ -38,7 +38,6 @@ template <class N> class Accumulator {
   }
 
   RowLosses losses;
-  bool keys_fit = true;
 
  private:
   // With many measures, a long block lets each use its table many times while that is in cache.
@@ -61,8 +60,7 @@ template <class N> class Accumulator {
 
   void find_slots(std::int64_t begin, std::int64_t count) {
     const std::vector<KeyReader>& keys = sources_.keys;
-    for (std::size_t k = 0; k < keys.size(); ++k)
-      keys_fit &= keys[k].add_to(slot_.get(), k == 0, begin, count);
+    for (std::size_t k = 0; k < keys.size(); ++k) keys[k].add_to(slot_.get(), k == 0, begin, count);
     changes_ = keys.empty() ? 0 : kernels_.count_changes(slot_.get(), count);
   }
 
@@ -156,7 +154,7 @@ template <class N> class Accumulator {
     const std::vector<Measure>& measures = cohort.measures;
     for (const auto& span : table.spans()) {
       const std::int64_t step = span.width == 1 ? kPieceRows : kScatterRows;
-      const auto scatter = kernels_.scatter[span.width / 2 - span.width / 8];
+      const auto scatter = kernels_.scatter[std::ilogb(span.width)];
       for (std::int64_t first = 0; first < count; first += step) {
         const std::int64_t rows = std::min(step, count - first);
         Upcoming upcoming;
@@ -196,8 +194,9 @@ template <class N> class Accumulator {
         for (std::int64_t i = 0; i < rows; ++i) {
           const N weight = weight_of(first + i);
           if (weight == 0.0) continue;
-          const N value =
-              is_root_of_mean(measure) ? losses.exact_square(measure, first, i) : N(values_[i]);
+          const N value = of_mean(measure) == OfMean::kItself
+                              ? N(values_[i])
+                              : losses.exact_value(measure, first, i);
           table.add(m, slot_[first + i], {weight * value, value, 0.0}, arrivals[first + i]);
         }
       }

@@ -4,6 +4,7 @@
 #include <memory>
 
 #include "evaluation/accumulator.hpp"
+#include "ops/reduction.hpp"
 
 namespace fusedloss {
 namespace {
@@ -19,36 +20,33 @@ template <class N> class Evaluation {
   }
 
   // Each chunk of rows has its own tables, which are added in order, a wave of chunks at a time.
-  Verdict run() {
-    const std::int64_t rows = job_.rows(), chunks = count_chunks();
+  bool run() {
+    const std::int64_t rows = job_.rows();
+    const Chunks chunks(rows, 64, most_chunks());
     // Long rows of classes are shared among the threads by the multiclass loss itself.
     const int threads = classes_ > 256 ? 1 : threads_for(6.0 * rows * measures_ * classes_);
     const std::int64_t fit_in_cache = (4 << 20) / (32 * (measures_ + 1) * slots_);
     const std::int64_t wave = std::min(
-        chunks,
+        chunks.count(),
         threads == 1 ? 1 : std::max<std::int64_t>(threads, fit_in_cache / threads * threads));
-    const auto cut = [&](std::int64_t i) {
-      return i == chunks ? rows : rows / 64 * i / chunks * 64;
-    };
 
     std::vector<Tables> spare(wave);
-    for (std::int64_t done = 0; done < chunks && verdict() == Verdict::kDone; done += wave) {
-      const std::int64_t count = std::min(wave, chunks - done);
-      run_ranges(count, threads, [&](std::int64_t first, std::int64_t last) {
-        Accumulator<N> worker(sources_, measures_);
-        for (std::int64_t i = first; i < last; ++i)
-          worker.run(cut(done + i), cut(done + i + 1), cleared(done + i == 0 ? tables_ : spare[i]));
-        codings_ &= worker.losses.tally.fault.found ? 0 : worker.losses.tally.codings;
-        if (!worker.keys_fit) keys_fit_ = false;
-        if (worker.losses.needs_more_range) is_in_range_ = false;
-      });
-      for_slots(count, slots_, [&](std::int64_t first, std::int64_t last) {
-        for (std::int64_t i = done == 0; i < count; ++i) {
-          for (std::size_t c = 0; c < tables_.size(); ++c) tables_[c].add(spare[i][c], first, last);
-        }
-      });
-    }
-    return verdict();
+    reduce_in_order(
+        chunks, {threads, wave, false}, [&] { return Accumulator<N>(sources_, measures_); },
+        [&](Accumulator<N>& worker, std::int64_t i, std::int64_t begin, std::int64_t end) {
+          worker.run(begin, end, cleared(i == 0 ? tables_ : spare[i % wave]));
+          codings_ &= worker.losses.tally.fault.found ? 0 : worker.losses.tally.codings;
+          if (worker.losses.needs_more_range) is_in_range_ = false;
+        },
+        [&](std::int64_t first_chunk, std::int64_t last_chunk) {
+          for_slots(last_chunk - first_chunk, slots_, [&](std::int64_t first, std::int64_t last) {
+            for (std::int64_t i = std::max<std::int64_t>(first_chunk, 1); i < last_chunk; ++i) {
+              for (std::size_t c = 0; c < tables_.size(); ++c)
+                tables_[c].add(spare[i % wave][c], first, last);
+            }
+          });
+        });
+    return codings_ != 0;
   }
 
   std::vector<std::int32_t> find_groups() const {
@@ -103,8 +101,7 @@ template <class N> class Evaluation {
                      const Moments<N>& moments, const Statistics& to, std::int64_t at) const {
     const N mean = moments.total / weights.sum, deviation = root(moments.spread / weights.squares);
     const N centre = job_.weight.values || cohort.weigher ? moments.centre : mean;
-    const bool is_root = is_root_of_mean(cohort.measures[m]);
-    const auto stored = [&](N x) { return double(is_root ? root(x < 0.0 ? N(0.0) : x) : x); };
+    const auto stored = [&](N x) { return double(cost_of_mean(of_mean(cohort.measures[m]), x)); };
     to.total[at] = double(moments.total);
     to.mean[at] = stored(mean);
     to.centre[at] = stored(centre);
@@ -117,14 +114,11 @@ template <class N> class Evaluation {
   }
 
   // A chunk must have enough rows to repay clearing and adding its tables.
-  std::int64_t count_chunks() const {
+  std::int64_t most_chunks() const {
     const std::int64_t rows = job_.rows();
-    const std::int64_t most =
-        std::min({std::int64_t(64), chunk_count(rows * measures_ * classes_), rows / kPieceRows,
-                  std::max(rows / (64 * slots_), std::min<std::int64_t>(rows / (3 * slots_), 4))});
-    std::int64_t chunks = 1;
-    while (2 * chunks <= most) chunks *= 2;
-    return chunks;
+    return std::min(
+        {std::int64_t(64), chunk_count(rows * measures_ * classes_), rows / kPieceRows,
+         std::max(rows / (64 * slots_), std::min<std::int64_t>(rows / (3 * slots_), 4))});
   }
 
   Tables& cleared(Tables& tables) const {
@@ -140,14 +134,11 @@ template <class N> class Evaluation {
     run_ranges(count, threads_for(30.0 * sweeps * count * measures_),
                [&](std::int64_t first, std::int64_t last) {
                  const FloatMode mode;
-                 run(first, last);
+                 for (; first < last; first += 1024) {
+                   run(first, std::min(first + 1024, last));
+                   note_work(std::min<std::int64_t>(1024, last - first) * sweeps * measures_);
+                 }
                });
-  }
-
-  Verdict verdict() const {
-    return !keys_fit_      ? Verdict::kKeyOutOfRange
-           : codings_ == 0 ? Verdict::kBadInput
-                           : Verdict::kDone;
   }
 
   const JobSources& sources_;
@@ -156,27 +147,26 @@ template <class N> class Evaluation {
   std::int64_t measures_ = 0, classes_ = 1;
   Tables tables_;
   std::atomic<unsigned> codings_{kEitherCoding};  // none are left after any bad input
-  std::atomic<bool> keys_fit_{true}, is_in_range_{true};
+  std::atomic<bool> is_in_range_{true};
 };
 
 }  // namespace
 
-Verdict evaluate(const EvaluationJob& job,
-                 const std::function<Statistics(std::int64_t)>& allocate) {
+bool evaluate(const EvaluationJob& job, const std::function<Statistics(std::int64_t)>& allocate) {
   const JobSources sources(job);
   std::vector<std::int32_t> groups;
   Statistics statistics;
   {
     Evaluation<double> fast(sources);
-    if (const Verdict verdict = fast.run(); verdict != Verdict::kDone) return verdict;
+    if (!fast.run()) return false;
     groups = fast.find_groups();
     statistics = allocate(groups.size());
-    if (fast.write(groups, statistics)) return Verdict::kDone;
+    if (fast.write(groups, statistics)) return true;
   }
   Evaluation<Unbounded> exact(sources);
-  const Verdict verdict = exact.run();
+  const bool is_valid = exact.run();
   exact.write(groups, statistics);
-  return verdict;
+  return is_valid;
 }
 
 }  // namespace fusedloss

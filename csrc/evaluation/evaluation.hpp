@@ -13,14 +13,14 @@ struct Statistics {
   // For each cohort: the rows of positive weight, W, and sqrt(sum(w^2)) / W.
   std::int64_t* count;
   double *weight, *concentration;
-  // For each measure: sum(w l), that over W, the centre, and sqrt(spread / sum(w^2)). For a root
-  // of a mean, the last three are given as their roots, which float64 can always hold.
+  // For each measure: sum(w l), that over W, the centre, and sqrt(spread / sum(w^2)). For a
+  // function of a mean, the last three are given as that function of them, which float64 can always
+  // hold.
   double *total, *mean, *centre, *deviation;
 };
 
-enum class Verdict { kDone, kBadInput, kKeyOutOfRange };
-
-// `allocate` is called once the number of groups is known, on the calling thread.
-Verdict evaluate(const EvaluationJob& job, const std::function<Statistics(std::int64_t)>& allocate);
+// `allocate` is called once the number of groups is known, on the calling thread. False for bad
+// input.
+bool evaluate(const EvaluationJob& job, const std::function<Statistics(std::int64_t)>& allocate);
 
 }  // namespace fusedloss

@@ -3,7 +3,7 @@
 
 #include <vector>
 
-#include "evaluation/key.hpp"
+#include "keys/key.hpp"
 #include "ops/any_loss.hpp"
 
 namespace fusedloss {
@@ -45,9 +45,6 @@ struct EvaluationJob {
   }
 };
 
-inline bool is_root_of_mean(const Measure& measure) {
-  const auto* loss = std::get_if<PointwiseLoss>(measure[0].loss);
-  return loss && loss->is_root_of_mean;
-}
+inline OfMean of_mean(const Measure& measure) { return of_mean(*measure[0].loss); }
 
 }  // namespace fusedloss

@@ -13,11 +13,11 @@ struct Report {
   std::int64_t cohorts, measures, groups;
 };
 
-// `is_root` says which losses are roots of means.
-void standard_errors(const Report& report, const std::vector<bool>& is_root, double* to);
+// `functions` has one for each loss.
+void standard_errors(const Report& report, const std::vector<OfMean>& functions, double* to);
 
 // Adds each group of `more` to the group `place[g]` of `sum`. The places must differ.
 void add_report(const Report& sum, const Report& more, const std::int64_t* place,
-                const std::vector<bool>& is_root);
+                const std::vector<OfMean>& functions);
 
 }  // namespace fusedloss

@@ -47,7 +47,7 @@ void RowLosses::load(std::int64_t begin, std::int64_t count) {
   loaded_.reset();
   if (sources_.y.values) {
     y_ = sources_.y.read(staged_y_.get(), begin, count);
-    witness_ = job_.omits_missing ? y_ : nullptr;
+    omittable_ = job_.omits_missing ? y_ : nullptr;
   } else if (job_.omits_missing) {
     find_missing_distributions();
   }
@@ -67,7 +67,7 @@ void RowLosses::find_missing_distributions() {
   }
   if (const Operand mask(job_.y.mask, sources_.rows, sources_.target); mask)
     mask.fill_where_set(kNan, staged_y_.get(), begin_, count_);
-  witness_ = staged_y_.get();
+  omittable_ = staged_y_.get();
 }
 
 void RowLosses::weigh(const Cohort& cohort) {
@@ -79,13 +79,13 @@ void RowLosses::weigh(const Cohort& cohort) {
     } else {
       std::fill_n(weight_.get(), count_, 1.0);
     }
-    const auto screen = [&](const double* witness) {
+    const auto screen = [&](const double* targets) {
       const Screening result =
-          sources_.target.moments.screen(witness, weight_.get(), counts_.get(), count_);
+          sources_.target.moments.screen(targets, weight_.get(), counts_.get(), count_);
       leaves_rows_out_ = result.left_out > 0;
       tally.fault.found |= !result.is_valid;
     };
-    screen(witness_);
+    screen(omittable_);
     if (cohort.weigher) {
       const Arrays arrays = slice(job_.predictions[cohort.measures[0][0].predictions], 0, count_);
       const Traversal rows(arrays.z.values.leading(1));
@@ -124,6 +124,7 @@ double RowLosses::compute(const Term& term, std::int64_t first, std::int64_t cou
     tally.fault.add(loss->evaluate(arrays, rows, Reduction::kNone).fault);
     return kNan;
   }
+  note_work(count);
   if (loaded_ != std::pair(term.predictions, first)) {
     z_ = sources_.predictions[term.predictions].read(staged_z_.get(), begin_ + first, count);
     loaded_ = {term.predictions, first};
@@ -137,7 +138,7 @@ double RowLosses::compute(const Term& term, std::int64_t first, std::int64_t cou
   if (const FloatMode mode(loss.formula.entry->saturates); step.run(block, total, tally))
     return total.ordinary();
   step.rescue(block, total, tally, [](std::size_t) { return std::int64_t(-1); });
-  needs_more_range |= loss.is_root_of_mean;
+  needs_more_range |= !loss.is_additive();
   return kNan;
 }
 
@@ -163,10 +164,9 @@ double RowLosses::compute(const Measure& measure, std::int64_t first, std::int64
   return kNan;
 }
 
-Unbounded RowLosses::exact_square(const Measure& measure, std::int64_t first,
-                                  std::int64_t i) const {
+Unbounded RowLosses::exact_value(const Measure& measure, std::int64_t first, std::int64_t i) const {
   const BoundFormula& formula = std::get<PointwiseLoss>(*measure[0].loss).formula;
-  return formula.entry->unbounded({}, y_[first + i], z_[i], 1.0).value;
+  return formula.entry->unbounded(formula.parameters(), y_[first + i], z_[i], 1.0).value;
 }
 
 void RowLosses::add_upcoming(Upcoming& upcoming, std::size_t predictions, std::int64_t row) const {

@@ -3,8 +3,8 @@
 
 #include <optional>
 
+#include "arrays/operand.hpp"
 #include "evaluation/job.hpp"
-#include "ops/operand.hpp"
 #include "runtime/buffer.hpp"
 
 namespace fusedloss {
@@ -36,12 +36,14 @@ class RowLosses {
 
   const double* weights() const { return is_weighted_ ? weight_.get() : nullptr; }
   bool leaves_rows_out() const { return leaves_rows_out_; }
-  bool is_missing(std::int64_t row) const { return witness_ && witness_[row] != witness_[row]; }
+  bool is_missing(std::int64_t row) const {
+    return omittable_ && omittable_[row] != omittable_[row];
+  }
 
   // At most kPieceRows values. Returns their sum, or NaN if that did not come with them.
   double compute(const Measure& measure, std::int64_t first, std::int64_t count, double* to);
-  // For a root of a mean, whose squares may be beyond float64. Call `compute` first.
-  Unbounded exact_square(const Measure& measure, std::int64_t first, std::int64_t i) const;
+  // For a function of a mean, whose terms may be beyond float64. Call `compute` first.
+  Unbounded exact_value(const Measure& measure, std::int64_t first, std::int64_t i) const;
 
   // The memory that follows these rows, to prefetch.
   void add_upcoming(Upcoming& upcoming, std::size_t predictions, std::int64_t row) const;
@@ -61,7 +63,7 @@ class RowLosses {
   std::int64_t begin_ = 0, count_ = 0;
   Buffer<double> staged_y_, staged_z_, weight_, counts_, baseline_, term_;
   const double *y_ = nullptr, *z_ = nullptr;
-  const double* witness_ = nullptr;  // NaN where a target is missing and may be omitted
+  const double* omittable_ = nullptr;  // NaN where a target is missing and may be omitted
   std::optional<std::pair<std::size_t, std::int64_t>> loaded_;  // the array and first row of `z_`
   bool is_weighted_ = false, leaves_rows_out_ = false;
   std::ptrdiff_t shape_[2];

@@ -1,12 +1,10 @@
 #include "evaluation/votes.hpp"
 
-#include <atomic>
-
 #include "runtime/threads.hpp"
 
 namespace fusedloss {
 
-bool count_votes(const Key& labels, std::int64_t rounds, std::int64_t columns,
+void count_votes(const Key& labels, std::int64_t rounds, std::int64_t columns,
                  const std::int32_t* truth, const Votes& votes) {
   const KeyReader source(labels, current_target());
   const std::int64_t classes = labels.range.size;
@@ -14,7 +12,6 @@ bool count_votes(const Key& labels, std::int64_t rounds, std::int64_t columns,
       std::clamp<std::int64_t>((1 << 17) / std::max(classes, rounds), 1, 512);
   // With more classes than rounds, only those that got a vote are worth looking at.
   const bool is_sparse = classes > rounds;
-  std::atomic<bool> fits{true};
 
   run_ranges(
       columns, threads_for(8.0 * rounds * columns), [&](std::int64_t begin, std::int64_t end) {
@@ -23,7 +20,7 @@ bool count_votes(const Key& labels, std::int64_t rounds, std::int64_t columns,
           const std::int64_t count = std::min(width, end - begin);
           for (std::int64_t round = 0; round < rounds; ++round) {
             std::int32_t* rank = &ranks[is_sparse ? round * width : 0];
-            if (!source.add_to(rank, true, round * columns + begin, count)) fits = false;
+            source.add_to(rank, true, round * columns + begin, count);
             for (std::int64_t i = 0; i < count; ++i) ++counts[i * classes + rank[i]];
           }
           for (std::int64_t i = 0; i < count; ++i) {
@@ -40,7 +37,6 @@ bool count_votes(const Key& labels, std::int64_t rounds, std::int64_t columns,
           }
         }
       });
-  return fits;
 }
 
 }  // namespace fusedloss

@@ -1,7 +1,7 @@
 // The most frequent label in each column of a table.
 #pragma once
 
-#include "evaluation/key.hpp"
+#include "keys/key.hpp"
 
 namespace fusedloss {
 
@@ -11,8 +11,8 @@ struct Votes {
   std::int32_t *mode, *for_mode, *for_truth;
 };
 
-// `labels` is a vector of `rounds` rows of `columns`. False if a label is outside its range.
-bool count_votes(const Key& labels, std::int64_t rounds, std::int64_t columns,
+// `labels` is a vector of `rounds` rows of `columns`.
+void count_votes(const Key& labels, std::int64_t rounds, std::int64_t columns,
                  const std::int32_t* truth, const Votes& votes);
 
 }  // namespace fusedloss

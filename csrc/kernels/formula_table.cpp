@@ -3,7 +3,7 @@
 #include <stdexcept>
 #include <string>
 
-#include "losses/catalogue.hpp"
+#include "formulas/catalogue.hpp"
 
 namespace fusedloss {
 namespace {
@@ -15,14 +15,11 @@ Terms<Unbounded> run(Parameters parameters, double y, double z, Unbounded share)
 }
 
 template <class Loss> constexpr FormulaEntry entry(std::string_view name, int index) {
-  return {name,
-          index,
-          Loss::labels,
-          Loss::cost,
-          Loss::saturates,
-          Loss::squares,
-          Loss::is_root_of_mean,
-          run<Loss>};
+  FormulaEntry::Run curved = nullptr;
+  if constexpr (kHasCurvature<Loss>) curved = run<Curved<Unbounded, Loss>>;
+  return {name,       index,           Loss::labels,  Loss::parameter_count,
+          Loss::cost, Loss::saturates, Loss::squares, Loss::of_mean,
+          run<Loss>,  curved};
 }
 
 #define FL_INDEX(Loss) k##Loss,

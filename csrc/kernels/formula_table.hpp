@@ -3,7 +3,7 @@
 
 #include <string_view>
 
-#include "losses/formula.hpp"
+#include "formulas/formula.hpp"
 #include "simd/unbounded.hpp"
 
 namespace fusedloss {
@@ -12,10 +12,12 @@ struct FormulaEntry {
   std::string_view name;
   int index;
   Labels labels;
-  int cost;
-  bool saturates, squares, is_root_of_mean;
+  int parameter_count, cost;
+  bool saturates, squares;
+  OfMean of_mean;
   // The formula on one valid element, however extreme. The derivatives are multiplied by `share`.
-  Terms<Unbounded> (*unbounded)(Parameters, double y, double z, Unbounded share);
+  using Run = Terms<Unbounded> (*)(Parameters, double y, double z, Unbounded share);
+  Run unbounded, unbounded_curved;  // the second is null if there is no curvature
 };
 
 // Throws std::invalid_argument for an unknown name.

@@ -47,12 +47,12 @@ std::size_t count_changes(const std::int32_t* slot, std::size_t count) {
   return changes;
 }
 
-Screening screen(const double* __restrict witness, double* __restrict weight,
+Screening screen(const double* __restrict target, double* __restrict weight,
                  double* __restrict counts, std::size_t count) {
   constexpr double largest = std::numeric_limits<double>::max();
   std::int64_t left_out = 0, invalid = 0;
-  for (std::size_t i = 0; i < count && witness; ++i)
-    weight[i] = witness[i] == witness[i] ? weight[i] : 0;
+  for (std::size_t i = 0; i < count && target; ++i)
+    weight[i] = target[i] == target[i] ? weight[i] : 0;
   for (std::size_t i = 0; i < count; ++i) {
     left_out += weight[i] == 0;
     invalid |= !((weight[i] >= 0) & (weight[i] <= largest));

@@ -46,13 +46,10 @@ template <class N, int Width> struct Bundle {
   N high[Width], low[Width], centre[Width], spread[Width];
 };
 
-// `low` is exact unless a term exceeds the total so far, as in LaneSum.
+// Takes in a newcomer's centre, but not its own spread.
 template <bool Weighted, bool HasFma, class N>
-FL_INLINE void absorb(N& high, N& low, N& centre, N& spread, N total, N own_centre,
-                      Arrival<N> arrival) {
-  const N next = high + total, distance = own_centre - centre;
-  low = low + ((high - next) + total);
-  high = next;
+FL_INLINE void recentre(N& centre, N& spread, N own_centre, Arrival<N> arrival) {
+  const N distance = own_centre - centre;
   const N start = Weighted && arrival.pull < 0.0 ? own_centre : centre;
   if constexpr (HasFma) {
     centre = std::fma(arrival.pull, distance, start);
@@ -61,6 +58,16 @@ FL_INLINE void absorb(N& high, N& low, N& centre, N& spread, N total, N own_cent
     centre = start + arrival.pull * distance;
     spread = spread + arrival.gain * distance * distance;
   }
+}
+
+// And its total. `low` is exact unless a term exceeds the total so far, as in LaneSum.
+template <bool Weighted, bool HasFma, class N>
+FL_INLINE void absorb(N& high, N& low, N& centre, N& spread, N total, N own_centre,
+                      Arrival<N> arrival) {
+  const N next = high + total;
+  low = low + ((high - next) + total);
+  high = next;
+  recentre<Weighted, HasFma>(centre, spread, own_centre, arrival);
 }
 
 constexpr int kWidestBundle = 8;
@@ -129,8 +136,8 @@ struct MomentKernels {
   KeyAdder<std::int32_t> add_short_key;
   KeyAdder<std::int64_t> add_long_key;
   std::size_t (*count_changes)(const std::int32_t* slot, std::size_t count);
-  // Zeroes the weights whose witness is NaN, and sets `counts` to whether a weight is positive.
-  Screening (*screen)(const double* witness, double* weight, double* counts, std::size_t count);
+  // Zeroes the weights whose target is NaN, and sets `counts` to whether a weight is positive.
+  Screening (*screen)(const double* target, double* weight, double* counts, std::size_t count);
 
   // Of one run, from arrays padded by a pack. `sum` is sum(l), or NaN if it is not known.
   Moments<double> (*describe)(const double* values, const double* weight, std::size_t count,
@@ -138,7 +145,7 @@ struct MomentKernels {
 
   // Adds the rows' weights to their groups, and sets their pulls and gains.
   void (*enrol)(const Scatter&, WeightTables);
-  // For bundles of width 1, 2, 4 and 8, with that many values in each row.
+  // Entry k is for bundles of width 2^k, with that many values in each row.
   void (*scatter[4])(const Scatter&, const double* values, double* bundles, const Upcoming&);
 };
 

@@ -4,8 +4,8 @@
 #include <cmath>
 #include <cstring>
 
+#include "formulas/catalogue.hpp"
 #include "kernels/label_check.hpp"
-#include "losses/catalogue.hpp"
 #include "simd/pack.hpp"
 #include "simd/sum.hpp"
 
@@ -13,17 +13,16 @@ namespace fusedloss::FL_TARGET {
 namespace {
 
 // For a block of whole packs.
-template <template <class> class Loss, class T, int Order>
-BlockSum run_packs(const Block<T>& given) {
+template <class F, class T, int Order> BlockSum run_packs(const Block<T>& given) {
   using V = Pack<T>;
   const Block<T> block = given;  // a local copy, which no store can alias
-  const Loss<V> formula(block.parameters);
+  const F formula(block.parameters);
   const V weight_scale = block.weight_scale, factor = block.factor;
   // Smaller weights give a subnormal share, which is inexact, and slow even to compute.
   constexpr double tiny = std::numeric_limits<T>::min();
   const double unit_share = block.weight_scale * block.factor;
   const V least_weight = unit_share < 1 ? tiny / unit_share : tiny;
-  LabelCheck<T, Loss<V>::labels> labels;
+  LabelCheck<T, F::labels> labels;
   LaneSum<T> sum;
   const void* ahead_of_y = block.next_y ? block.next_y : block.y;
   const std::size_t y_lead = block.next_y ? 0 : kPrefetchBytes;
@@ -42,13 +41,13 @@ BlockSum run_packs(const Block<T>& given) {
     }
     labels.note(y);
     Terms<V> terms = [&]() FL_INLINE_LAMBDA {
-      if constexpr (Loss<V>::has_levels) {
-        return Loss<V>(V::load(block.level + i), block.parameters)(y, z);
+      if constexpr (F::has_levels) {
+        return F(V::load(block.level + i), block.parameters)(y, z);
       } else {
         return formula(y, z);
       }
     }();
-    if constexpr (Loss<V>::steep && Order > 0) {
+    if constexpr (F::steep && Order > 0) {
       terms.value = trust_if_finite(Order == 1 ? terms.grad : terms.grad + terms.hess, terms.value);
     }
     if (block.weight) {
@@ -95,16 +94,20 @@ template <class T> BlockSum run_with_tail(Kernel<T> packs, const Block<T>& block
 }
 
 template <template <class> class Loss, class T, int Order> BlockSum run(const Block<T>& block) {
-  if constexpr (Order < Loss<Pack<T>>::least_order || Order > Loss<Pack<T>>::most_order) {
-    return {NAN, kEitherCoding};
+  using F = Loss<Pack<T>>;
+  if constexpr (Order <= F::most_order) {
+    return run_with_tail<T>(run_packs<F, T, Order>, block);
+  } else if constexpr (Order == kCurved && kHasCurvature<F>) {
+    return run_with_tail<T>(run_packs<Curved<Pack<T>, F>, T, 2>, block);
   } else {
-    return run_with_tail<T>(run_packs<Loss, T, Order>, block);
+    return {NAN, kEitherCoding};
   }
 }
 
 }  // namespace
 
-#define FL_ORDERS(Loss, T) {run<Loss, T, 0>, run<Loss, T, 1>, run<Loss, T, 2>}
+#define FL_ORDERS(Loss, T) \
+  {run<Loss, T, 0>, run<Loss, T, 1>, run<Loss, T, 2>, run<Loss, T, kCurved>}
 #define FL_KERNELS(Loss) {FL_ORDERS(Loss, float), FL_ORDERS(Loss, double)},
 extern const PointwiseKernels pointwise_kernels[] = {FL_FORMULAS(FL_KERNELS)};
 

@@ -3,7 +3,7 @@
 
 #include <cstddef>
 
-#include "losses/formula.hpp"
+#include "formulas/formula.hpp"
 
 namespace fusedloss {
 
@@ -35,10 +35,11 @@ struct BlockSum {
 
 template <class T> using Kernel = BlockSum (*)(const Block<T>&);
 
-// Indexed by the number of derivatives.
+// Indexed by the number of derivatives, or else by kCurved.
+constexpr int kCurved = 3;
 struct PointwiseKernels {
-  Kernel<float> single[3];
-  Kernel<double> wide[3];
+  Kernel<float> single[4];
+  Kernel<double> wide[4];
 };
 
 }  // namespace fusedloss

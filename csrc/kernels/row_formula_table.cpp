@@ -4,7 +4,7 @@
 #include <stdexcept>
 #include <string>
 
-#include "losses/catalogue.hpp"
+#include "formulas/catalogue.hpp"
 
 namespace fusedloss {
 namespace {
@@ -12,12 +12,12 @@ namespace {
 using V = Unbounded;
 
 template <class Loss, bool Indexed>
-V run_row(Parameters parameters, const RowAccess& access, V share) {
+V run_row(RowParameters parameters, const RowAccess& access, V share) {
   const Loss formula(parameters);
   double z[RowAccess::kPiece], target[RowAccess::kPiece], grad[RowAccess::kPiece],
       hess[RowAccess::kPiece];
   const auto sweep = [&](bool writes, const auto& visit) {
-    const auto classes = std::int64_t(parameters.second);
+    const auto classes = std::int64_t(parameters.classes);
     for (std::int64_t first = 0; first < classes; first += RowAccess::kPiece) {
       const std::int64_t count = std::min(RowAccess::kPiece, classes - first);
       access.read(first, count, z, target);
@@ -49,7 +49,7 @@ V run_row(Parameters parameters, const RowAccess& access, V share) {
 }
 
 template <template <class, bool> class Loss>
-V run(Parameters parameters, const RowAccess& access, V share) {
+V run(RowParameters parameters, const RowAccess& access, V share) {
   return access.has_label ? run_row<Loss<V, true>, true>(parameters, access, share)
                           : run_row<Loss<V, false>, false>(parameters, access, share);
 }
@@ -59,6 +59,7 @@ constexpr RowFormulaEntry entry(std::string_view name, int index) {
   using F = Loss<V, true>;
   return {name,
           index,
+          F::parameter_count,
           F::cost,
           F::has_peak,
           F::stashes,

@@ -4,7 +4,7 @@
 #include <cstdint>
 #include <string_view>
 
-#include "losses/formula.hpp"
+#include "formulas/row_formula.hpp"
 #include "simd/unbounded.hpp"
 
 namespace fusedloss {
@@ -30,11 +30,11 @@ class RowAccess {
 struct RowFormulaEntry {
   std::string_view name;
   int index;
-  int cost;
+  int parameter_count, cost;
   bool has_peak, stashes, saturates, needs_one_hot, takes_probabilities;
   int sum_count[2];  // by whether the targets are class indices
   // The value of a row, however extreme. The derivatives are multiplied by `share`.
-  Unbounded (*unbounded)(Parameters, const RowAccess&, Unbounded share);
+  Unbounded (*unbounded)(RowParameters, const RowAccess&, Unbounded share);
 };
 
 // Throws std::invalid_argument for an unknown name.

@@ -1,7 +1,7 @@
 // The loops that run a row formula, with lanes across rows or along one row.
 #include "kernels/rows.hpp"
 
-#include "losses/catalogue.hpp"
+#include "formulas/catalogue.hpp"
 #include "simd/pack.hpp"
 #include "simd/sum.hpp"
 
@@ -19,7 +19,7 @@ template <template <class, bool> class Loss, class T, bool Indexed> struct RowLo
 
   // Each sweep over part of the classes finds its memory cold.
   static FL_INLINE bool is_segment(const Panel<T>& panel) {
-    return panel.classes < std::size_t(panel.parameters.second);
+    return panel.classes < std::size_t(panel.parameters.classes);
   }
   static constexpr std::size_t kRunsAhead = 8;
 
@@ -195,7 +195,7 @@ template <template <class, bool> class Loss, class T, bool Indexed> struct RowLo
     }
   }
 
-  static TileSum finish(State& state, std::size_t rows, Parameters parameters, double factor) {
+  static TileSum finish(State& state, std::size_t rows, RowParameters parameters, double factor) {
     const F formula(parameters);
     LaneSum<T> sum;
     V largest_gap = 0.0;
@@ -209,7 +209,7 @@ template <template <class, bool> class Loss, class T, bool Indexed> struct RowLo
       auto is_sound = share >= V::tiny();
       if constexpr (Indexed) {
         const V label = V::load(state.label + i);
-        is_sound = is_sound & (label >= 0.0) & (label < parameters.second) &
+        is_sound = is_sound & (label >= 0.0) & (label < parameters.classes) &
                    (nearest_integer(label) == label);
       }
       const auto left_out = weight == 0.0;

@@ -4,8 +4,8 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "formulas/row_formula.hpp"
 #include "kernels/pointwise.hpp"
-#include "losses/row_formula.hpp"
 
 namespace fusedloss {
 
@@ -30,7 +30,7 @@ template <class T> struct Panel {
   Grid<const T> z, target;    // no target for class indices
   Grid<T> stash, grad, hess;  // the stash may be the gradient, and either output may be z
   std::size_t rows = 0, first_class = 0, classes = 0;
-  Parameters parameters;
+  RowParameters parameters;
   Grid<const T> upcoming;  // memory in the shape of z that is worth prefetching
 };
 
@@ -49,7 +49,7 @@ template <class T> struct RowKernels {
   std::int64_t pack_size;
   Sweeps<T> across, along;
   // Sets the weighted values, the shares (weight x factor) and the slopes of whole packs of rows.
-  TileSum (*finish)(RowState<T>&, std::size_t rows, Parameters, double factor);
+  TileSum (*finish)(RowState<T>&, std::size_t rows, RowParameters, double factor);
 };
 
 // Indexed by whether the targets are class indices.

@@ -10,14 +10,19 @@ namespace {
 
 using V = Pack<double>;
 
-void cover(const double* values, std::size_t count, double* ends) {
+bool cover(const double* values, std::size_t count, double* ends) {
   V lowest = ends[0], highest = ends[1];
+  auto is_nan = lowest != lowest;
   for (std::size_t i = 0; i < count; i += V::size) {
-    lowest = min(lowest, V::load(values + i));
-    highest = max(highest, V::load(values + i));
+    const V x = V::load(values + i);
+    V::prefetch_ahead(values + i);
+    lowest = min(lowest, x);
+    highest = max(highest, x);
+    is_nan = is_nan | (x != x);
   }
   ends[0] = -(-lowest).largest();
   ends[1] = highest.largest();
+  return !any(is_nan);
 }
 
 void weigh_masses(const double* masses, const double* weight, std::size_t rows, std::size_t width,

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "runtime/float_mode.hpp"
+#include "runtime/interrupts.hpp"
 
 namespace fusedloss {
 namespace {
@@ -141,6 +142,7 @@ void DenseDesign::gram(const double* weights, const double* centre, std::int64_t
             {&tile[j], step, kept, std::size_t(std::min(kStrip, padded(width) - j))},
             {&(weights ? weighted : tile)[j], 1, step, std::size_t(width - j)},
             {sums + j * step + j, step});
+        note_work(kept * (width - j));
       }
     }
     return Tally();
@@ -169,6 +171,7 @@ void DenseDesign::moments(const double* weights, const double* centre, double* t
       const DenseRuns<double> runs{tile.data(), step, std::size_t(count), std::size_t(step)};
       stage(target, begin, count, centre, tile.data(), step);
       target.products.wide.combine(runs, factors, {sums, 0});
+      note_work(count * width);
       for (double& x : tile) x *= x;
       target.products.wide.combine(runs, factors, {sums + step, 0});
     }

@@ -1,8 +1,8 @@
 // Features as a matrix of float32 or float64, with any strides.
 #pragma once
 
+#include "arrays/operand.hpp"
 #include "linear/design.hpp"
-#include "ops/operand.hpp"
 
 namespace fusedloss {
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "runtime/float_mode.hpp"
+#include "runtime/interrupts.hpp"
 
 namespace fusedloss {
 
@@ -41,6 +42,7 @@ Tally Design::sweep(const Sweep& sweep) const {
       }
       if (sweep.parameters) add_scores(worker, block);
       sweep.step(block, tally);
+      note_work(count * outputs * (1 + work() / rows));
       if (!sweep.gradient) continue;
       add_gradient(worker, block, sweep.parameters, gradient);
       target.products.wide.dots(

@@ -4,7 +4,7 @@
 #include <functional>
 #include <vector>
 
-#include "ops/chunk_sums.hpp"
+#include "ops/reduction.hpp"
 #include "runtime/dispatch.hpp"
 
 namespace fusedloss {

@@ -10,4 +10,9 @@ namespace fusedloss {
 
 using AnyLoss = std::variant<PointwiseLoss, MulticlassLoss>;
 
+inline OfMean of_mean(const AnyLoss& loss) {
+  const auto* pointwise = std::get_if<PointwiseLoss>(&loss);
+  return pointwise ? pointwise->of_mean() : OfMean::kItself;
+}
+
 }  // namespace fusedloss

@@ -2,9 +2,11 @@
 #pragma once
 
 #include <limits>
+#include <stdexcept>
+#include <string>
 
+#include "arrays/view.hpp"
 #include "ops/tally.hpp"
-#include "ops/view.hpp"
 
 namespace fusedloss {
 
@@ -36,6 +38,13 @@ inline bool has_single_arithmetic(Dtype y, Dtype z, bool has_labels) {
   const bool is_long_integer = y == kInt32 || y == kInt64 || y == kUint32 || y == kUint64;
   return is_single_or_half(z) && y != kFloat64 && y != kLongDouble &&
          (has_labels || !is_long_integer);
+}
+
+template <class Entry> void check_parameter_count(const Entry& formula, std::size_t count) {
+  if (count == std::size_t(formula.parameter_count)) return;
+  throw std::invalid_argument(
+      "the formula " + std::string(formula.name) + " has a parameter_count of " +
+      std::to_string(formula.parameter_count) + ", but was given " + std::to_string(count));
 }
 
 // See Block.

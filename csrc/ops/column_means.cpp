@@ -1,6 +1,6 @@
 #include "ops/column_means.hpp"
 
-#include "ops/chunk_sums.hpp"
+#include "ops/reduction.hpp"
 #include "runtime/float_mode.hpp"
 
 namespace fusedloss {
@@ -101,8 +101,8 @@ bool column_means(const PointwiseLoss& loss, const View& y, const View& z, const
   run_ranges(columns, threads, [&](std::int64_t first, std::int64_t last) {
     for (std::int64_t j = first; j < last; ++j) {
       const double size = has_long_columns ? NAN : std::abs(means[j]);
-      if ((size > 0x1p-800 && size < 0x1p800) || (size == 0 && !loss.is_root_of_mean)) {
-        if (loss.is_root_of_mean) means[j] = std::sqrt(means[j]);
+      if ((size > 0x1p-800 && size < 0x1p800) || (size == 0 && loss.is_additive())) {
+        means[j] = cost_of_mean(loss.of_mean(), means[j]);
         continue;
       }
       const auto column = [&](const View& table) {

@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <vector>
 
-#include "ops/view.hpp"
+#include "arrays/view.hpp"
 
 namespace fusedloss {
 

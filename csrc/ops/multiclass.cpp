@@ -5,8 +5,10 @@
 #include <cstdlib>
 #include <memory>
 
+#include "ops/reduction.hpp"
 #include "ops/row_sweeper.hpp"
 #include "runtime/float_mode.hpp"
+#include "runtime/interrupts.hpp"
 
 namespace fusedloss {
 namespace {
@@ -95,6 +97,7 @@ template <class T> class TileRunner {
     start_rows(tile);
     const bool is_whole = tiling_.segments(tile.rows) == 1;
     if (is_whole) {
+      note_work(tile.rows * tile.classes);
       own_.load(tile, tiling_.runs_across(tile.rows));
       own_.peak();
       own_.gather();
@@ -143,6 +146,7 @@ template <class T> class TileRunner {
         for (std::int64_t s = segments * part / parts; s < segments * (part + 1) / parts; ++s) {
           const std::int64_t begin = job_.classes * s / segments,
                              end = job_.classes * (s + 1) / segments;
+          note_work(tile.rows * (end - begin));
           sweeper.load({tile.first_row, tile.rows, begin, end - begin},
                        tiling_.runs_across(tile.rows));
           visit(sweeper, &parts_[part * tile.rows]);
@@ -208,7 +212,7 @@ template <class T> Tally run_tiles(const RowJob& job, const RowKernels<T>& kerne
       threads_for(double(rows) * job.classes * job.loss.formula->cost * (sizeof(T) / 4));
   const bool shares_rows = tiling.segments(rows) > 1 && divide_up(rows, height) < 4 * threads;
   return tally_chunks(
-      rows, height, chunk_count(rows * job.classes), shares_rows ? 1 : threads,
+      Chunks(rows, height, chunk_count(rows * job.classes)), shares_rows ? 1 : threads,
       [&] { return std::make_unique<TileRunner<T>>(job, kernels, shares_rows ? threads : 1); },
       [&](auto& runner, std::int64_t begin, std::int64_t end) {
         const FloatMode mode(job.loss.formula->saturates);

@@ -11,9 +11,10 @@ namespace fusedloss {
 
 struct MulticlassLoss {
   const RowFormulaEntry* formula;
-  double parameter;
+  std::vector<double> parameters;
   std::vector<double> class_weights;  // empty if all are 1
   std::optional<double> ignored_label;
+  double slack;  // see RowParameters
   Shaping shaping;
 
   // Whether the arithmetic is float32.

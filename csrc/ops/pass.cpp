@@ -2,7 +2,9 @@
 
 #include <algorithm>
 
+#include "ops/reduction.hpp"
 #include "runtime/float_mode.hpp"
+#include "runtime/interrupts.hpp"
 
 namespace fusedloss {
 namespace {
@@ -36,12 +38,13 @@ Tally Pass::run(const BoundFormula& formula, const Scaling& scaling, Sums sums, 
   const int threads = threads_for(double(size) * formula.entry->cost * (single_ ? 1 : 2));
   const bool is_plain_mean = !weight_.values && !y_.mask && scaling.factor <= 0.5;
   const bool flushes = formula.entry->saturates || (formula.entry->squares && is_plain_mean);
-  return tally_chunks(
-      size, kLargestPack, chunk_count(size), threads, [&](std::int64_t begin, std::int64_t end) {
-        const FloatMode mode(flushes);
-        return single_ ? run_chunk<float>(loss_step, weight_step, write, begin, end)
-                       : run_chunk<double>(loss_step, weight_step, write, begin, end);
-      });
+  return tally_chunks(Chunks(size, kLargestPack, chunk_count(size)), threads, kNoWorker,
+                      [&](int, std::int64_t begin, std::int64_t end) {
+                        const FloatMode mode(flushes);
+                        return single_
+                                   ? run_chunk<float>(loss_step, weight_step, write, begin, end)
+                                   : run_chunk<double>(loss_step, weight_step, write, begin, end);
+                      });
 }
 
 Tally Pass::weigh() const { return run(kUnitLoss, {}, Sums::kWeight, false); }
@@ -54,6 +57,8 @@ Tally Pass::run_chunk(const Step* loss, const Step* weight, bool write, std::int
   const bool is_y_constant = y_.values.is_constant() && !y_.mask;
   for (const std::int64_t first = begin; begin < end; begin += kBlockSize<T>) {
     const std::int64_t count = std::min(kBlockSize<T>, end - begin);
+    if ((begin - first) % (8 * kBlockSize<T>) == 0)
+      note_work(std::min(8 * kBlockSize<T>, end - begin));
     Block<T> block{};
     block.count = count;
     block.y = block.z = block.weight = read_weights(weight_, y_.mask, scratch[0], begin, count);

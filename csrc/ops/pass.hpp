@@ -1,7 +1,7 @@
 // One pass of a pointwise formula over whole arrays.
 #pragma once
 
-#include "ops/operand.hpp"
+#include "arrays/operand.hpp"
 #include "ops/step.hpp"
 
 namespace fusedloss {

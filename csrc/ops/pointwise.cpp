@@ -54,20 +54,29 @@ Mean take_mean(const BoundFormula& formula, const Pass& pass, const Arrays& arra
   return mean;
 }
 
+BoundFormula slope_of_root(Unbounded root) {
+  static const FormulaEntry& entry = find_formula("RootMeanSquareSlope");
+  if (root.fraction() == 0) return {&entry, {0, 0}};
+  const Unbounded inverse = 1.0 / root;
+  return {&entry, {inverse.fraction(), double(inverse.exponent())},
+          {},     {},
+          {},     size_of_exponent(inverse)};
+}
+
 }  // namespace
 
-PointwiseLoss::PointwiseLoss(std::string_view name, Parameters parameters, Interval targets,
-                             Interval predictions, const std::vector<double>& levels)
-    : formula{&find_formula(name),
-              parameters,
-              targets,
-              predictions,
-              std::max({size_of_exponent(parameters.first), size_of_exponent(parameters.second),
-                        size_of_exponent(parameters.shaping.scale)}),
-              Levels(levels)},
-      is_root_of_mean(formula.entry->is_root_of_mean) {
-  for (const double level : levels)
-    formula.parameter_exponent = std::max(formula.parameter_exponent, size_of_exponent(level));
+PointwiseLoss::PointwiseLoss(std::string_view name, std::vector<double> parameters,
+                             std::optional<Shaping> shaping, Interval targets, Interval predictions,
+                             const std::vector<double>& levels)
+    : formula{&find_formula(name), std::move(parameters), shaping, targets, predictions, 0,
+              Levels(levels)} {
+  check_parameter_count(*formula.entry, formula.numbers.size());
+  if (shaping && !formula.entry->unbounded_curved)
+    throw std::invalid_argument("the formula " + std::string(name) + " has no Curvature");
+  for (const auto& numbers : {formula.numbers, levels, {formula.parameters().shaping.scale}}) {
+    for (const double number : numbers)
+      formula.parameter_exponent = std::max(formula.parameter_exponent, size_of_exponent(number));
+  }
 }
 
 bool PointwiseLoss::is_single(Dtype y, Dtype z) const {
@@ -84,22 +93,12 @@ Outcome PointwiseLoss::evaluate(const Arrays& arrays, const Traversal& traversal
     return tally.is_valid() ? Outcome{double(tally.loss.value())} : failure(tally.fault);
   }
 
-  const Mean mean = take_mean(formula, pass, arrays, single, arrays.grad && !is_root_of_mean);
+  const Mean mean = take_mean(formula, pass, arrays, single, arrays.grad && is_additive());
   if (!mean.tally.is_valid()) return failure(mean.tally.fault);
-  if (!is_root_of_mean) return {double(mean.value)};
-
-  const Unbounded root = sqrt(mean.value);
-  if (arrays.grad) {
-    static const FormulaEntry& entry = find_formula("RootMeanSquareSlope");
-    BoundFormula slope{&entry};
-    if (root > 0.0) {
-      const Unbounded inverse = 1.0 / root;
-      slope.parameters = {inverse.fraction(), double(inverse.exponent())};
-      slope.parameter_exponent = size_of_exponent(inverse);
-    }
-    pass.run(slope, mean.scaling, Sums::kLoss, true);
-  }
-  return {double(root)};
+  const Unbounded cost = cost_of_mean(of_mean(), mean.value);
+  if (arrays.grad && of_mean() == OfMean::kRoot)
+    pass.run(slope_of_root(cost), mean.scaling, Sums::kLoss, true);
+  return {double(cost)};
 }
 
 }  // namespace fusedloss

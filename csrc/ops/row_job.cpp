@@ -2,9 +2,12 @@
 
 #include <cmath>
 #include <limits>
+#include <numeric>
 
 #include "kernels/formula_table.hpp"
+#include "ops/reduction.hpp"
 #include "runtime/float_mode.hpp"
+#include "runtime/interrupts.hpp"
 
 namespace fusedloss {
 namespace {
@@ -24,6 +27,7 @@ struct JobRow final : RowAccess {
 
   void read(std::int64_t first_class, std::int64_t count, double* z,
             double* target) const override {
+    note_work(count);
     job.z.read_row(z, row, {row, 1, first_class, count});
     if (!has_label) job.distributions.read_row(target, row, {row, 1, first_class, count});
   }
@@ -49,7 +53,7 @@ RowJob::RowJob(const MulticlassLoss& given, const Arrays& arrays, const Traversa
       target(current_target()),
       rows(traversal),
       classes(arrays.z.values.shape[rows.rank()]),
-      parameters{loss.parameter, double(classes), loss.shaping},
+      parameters{{loss.parameters.data(), loss.shaping}, double(classes), loss.slack},
       has_labels(arrays.y.values.rank == rows.rank()),
       labels({has_labels ? arrays.y.values : View(), {}}, rows, target),
       sample_weight(arrays.weight, rows, target),
@@ -62,6 +66,16 @@ RowJob::RowJob(const MulticlassLoss& given, const Arrays& arrays, const Traversa
       has_weights(sample_weight.values || row_mask || !loss.class_weights.empty() ||
                   (has_labels && loss.ignored_label)),
       overwrites_z(arrays.overwrites_z()) {}
+
+double RowJob::mass_of(std::int64_t row) const {
+  double masses[kPiece], mass = 0;
+  for (std::int64_t first = 0; first < classes; first += kPiece) {
+    const std::int64_t count = std::min(kPiece, classes - first);
+    distributions.read_row(masses, row, {row, 1, first, count});
+    mass = std::accumulate(masses, masses + count, mass);
+  }
+  return mass;
+}
 
 void RowJob::read_class_weights(double* to, const double* label, std::int64_t first_row,
                                 std::int64_t count) const {
@@ -81,7 +95,12 @@ void RowJob::read_class_weights(double* to, const double* label, std::int64_t fi
       distributions.read_row(masses, first_row + done,
                              {first_row + done, part, first, part * width});
       target.scans.weigh_masses(masses, weight + first, part, width, to + done);
+      note_work(part * width);
     }
+  }
+  // No formula will see a row of weight 0, and so find that it is no distribution.
+  for (std::int64_t i = 0; i < count; ++i) {
+    if (to[i] == 0 && !is_about_one(mass_of(first_row + i))) to[i] = kNan;
   }
 }
 
@@ -123,14 +142,15 @@ Tally RowJob::weigh() const {
   const std::int64_t size = rows.size();
   const std::int64_t work = size * (has_labels || loss.class_weights.empty() ? 1 : classes);
   return tally_chunks(
-      size, 1, chunk_count(work), threads_for(8.0 * work),
-      [&](std::int64_t begin, std::int64_t end) {
+      Chunks(size, 1, chunk_count(work)), threads_for(8.0 * work), kNoWorker,
+      [&](int, std::int64_t begin, std::int64_t end) {
         const FloatMode mode;
         Tally tally;
         double weights[kMostTileRows];
         for (; begin < end; begin += kMostTileRows) {
           const std::size_t count = std::min<std::size_t>(kMostTileRows, end - begin);
           read_weights(weights, begin, count, 1);
+          note_work(count);
           const double sum =
               target.pointwise[unit_loss]
                   .wide[0]({weights, weights, weights, nullptr, nullptr, nullptr, count, {}, 1, 1})
@@ -146,13 +166,12 @@ Tally RowJob::weigh() const {
       });
 }
 
-// A row of scores that are all minus infinity is reported as its first score.
 Fault RowJob::check(std::int64_t row, const RowAccess& access) const {
   const RowFormulaEntry& formula = *loss.formula;
   const Interval domain = formula.takes_probabilities ? Interval{0, 1} : Interval{};
   Fault fault;
   fault.found = has_labels && !is_class(access.label);
-  double scores[kPiece], masses[kPiece], peak = kMinusInfinity, mass = 0;
+  double scores[kPiece], masses[kPiece], peak = kMinusInfinity, total = 0, mass = 0;
   for (std::int64_t first = 0; first < classes; first += kPiece) {
     const std::int64_t count = std::min(kPiece, classes - first);
     access.read(first, count, scores, masses);
@@ -160,14 +179,16 @@ Fault RowJob::check(std::int64_t row, const RowAccess& access) const {
       if (!domain.holds(scores[k]))
         return {true, rows.c_index(row) * classes + first + k, scores[k]};
       peak = std::max(peak, scores[k]);
+      total += scores[k];
       if (has_labels) continue;
       fault.found |= formula.needs_one_hot ? masses[k] != 0 && masses[k] != 1
                                            : !Interval{0, 1}.holds(masses[k]);
       mass += masses[k];
     }
   }
-  if (peak == kMinusInfinity) return {true, rows.c_index(row) * classes, peak};
-  fault.found |= !has_labels && formula.needs_one_hot && mass != 1;
+  if (formula.takes_probabilities ? !is_about_one(total) : peak == kMinusInfinity)
+    return {true, rows.c_index(row) * classes, total, true};
+  fault.found |= !has_labels && !is_about_one(mass);
   return fault;
 }
 

@@ -1,7 +1,7 @@
 // The arrays of one multiclass call, and the work on them that goes a row at a time in float64.
 #pragma once
 
-#include "ops/matrix.hpp"
+#include "arrays/matrix.hpp"
 #include "ops/multiclass.hpp"
 
 namespace fusedloss {
@@ -23,7 +23,7 @@ struct RowJob {
   const Target& target;
   const Traversal& rows;
   const std::int64_t classes;
-  const Parameters parameters;
+  const RowParameters parameters;
   const bool has_labels;
   const Source labels, sample_weight;
   const Operand row_mask, values;
@@ -35,6 +35,8 @@ struct RowJob {
   bool is_class(double label) const {
     return label >= 0 && label < double(classes) && label == double(std::int64_t(label));
   }
+  bool is_about_one(double sum) const { return std::abs(sum - 1) <= loss.slack; }
+  double mass_of(std::int64_t row) const;
   // NaN for an invalid target.
   void read_class_weights(double* to, const double* label, std::int64_t first_row,
                           std::int64_t count) const;

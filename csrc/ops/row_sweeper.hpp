@@ -58,12 +58,12 @@ template <class T> class RowSweeper {
     return across_ ? matrix.direct_columns<T>(area_) : matrix.direct_rows<T>(area_);
   }
 
-  Grid<T> staged(Scratch<T>& scratch) const {
-    return across_ ? scratch.columns(area_)
-                   : Grid<T>{scratch.get(area_.rows * area_.classes), area_.classes};
+  Grid<T> staged(Buffer<T>& scratch) const {
+    return across_ ? room_for_columns(scratch, area_)
+                   : Grid<T>{scratch.at_least(area_.rows * area_.classes), area_.classes};
   }
 
-  Grid<const T> input(const Matrix& matrix, Scratch<T>& scratch) {
+  Grid<const T> input(const Matrix& matrix, Buffer<T>& scratch) {
     Grid<T> grid = direct(matrix);
     if (!grid.data) {
       grid = staged(scratch);
@@ -103,7 +103,7 @@ template <class T> class RowSweeper {
   Rectangle area_{};
   Panel<T> panel_;
   bool across_ = false, stages_grad_ = false, stages_hess_ = false;
-  Scratch<T> z_, target_, stash_, hess_, dense_;
+  Buffer<T> z_, target_, stash_, hess_, dense_;
 };
 
 }  // namespace fusedloss

@@ -3,6 +3,8 @@
 
 #include <cmath>
 #include <cstdlib>
+#include <optional>
+#include <vector>
 
 #include "kernels/formula_table.hpp"
 #include "ops/call_terms.hpp"
@@ -13,11 +15,14 @@ namespace fusedloss {
 
 struct BoundFormula {
   const FormulaEntry* entry;
-  Parameters parameters = {};
+  std::vector<double> numbers = {};
+  std::optional<Shaping> shaping = {};  // with one, the curvature replaces the Hessian
   Interval targets = {}, predictions = {};
   // The largest binary exponent, up or down, of the numbers that the formula is built from.
   std::int64_t parameter_exponent = 0;
   Levels levels = {};
+
+  Parameters parameters() const { return {numbers.data(), shaping.value_or(Shaping())}; }
 };
 
 class Step {
@@ -26,7 +31,7 @@ class Step {
   Step(const Target& target, const BoundFormula& bound, const Scaling& scaling, int order)
       : formula(bound),
         scaling_(scaling),
-        order_(order),
+        order_(order == 2 && bound.shaping ? kCurved : order),
         kernels_(target.pointwise[bound.entry->index]),
         weight_scale_(scaling.weight_scale),
         factor_(scaling.factor) {
@@ -37,7 +42,7 @@ class Step {
 
   // Adds the block's losses to `total`, or returns false if it needs a rescue.
   template <class T> bool run(Block<T> block, Total& total, Tally& tally) const {
-    block.parameters = formula.parameters;
+    block.parameters = formula.parameters();
     block.weight_scale = weight_scale_;
     block.factor = factor_;
     BlockSum result;
@@ -75,9 +80,11 @@ class Step {
         tally.fault.found = true;
       } else if (tally.is_valid()) {
         const Unbounded scaled = weight * scaling_.weight_scale;
-        Parameters parameters = formula.parameters;
-        if (block.level) parameters.first = block.level[i];
-        auto terms = formula.entry->unbounded(parameters, y, z, scaled * scaling_.factor);
+        Parameters parameters = formula.parameters();
+        if (block.level) parameters.values = &block.level[i];
+        const auto exact =
+            formula.shaping ? formula.entry->unbounded_curved : formula.entry->unbounded;
+        auto terms = exact(parameters, y, z, scaled * scaling_.factor);
         terms.value = terms.value * scaled;
         total.add(terms.value);
         store(i, terms);

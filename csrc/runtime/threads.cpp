@@ -1,5 +1,4 @@
 #include "runtime/threads.hpp"
-#include "runtime/crowding.hpp"
 
 #include <algorithm>
 #include <atomic>
@@ -14,6 +13,9 @@
 #include <pthread.h>
 #include <sched.h>
 #endif
+
+#include "runtime/crowding.hpp"
+#include "runtime/interrupts.hpp"
 
 namespace fusedloss {
 namespace {
@@ -58,6 +60,18 @@ Crowding crowding;
 #if !defined(_WIN32)
 [[maybe_unused]] const int fork_handler = pthread_atfork(nullptr, nullptr, forbid_threads);
 #endif
+
+// OpenMP's own barrier would look for no signal, however long the other threads took.
+void wait_under_watch(Watch& watch, const std::atomic<int>& unfinished) {
+  using namespace std::chrono_literals;
+  const auto began = Crowding::now();
+  while (unfinished > 0) {
+    const auto waited = Crowding::now() - began;
+    if (waited < 100us) continue;
+    if (watch.is_stopped()) return;
+    waited < 20ms ? std::this_thread::yield() : std::this_thread::sleep_for(200us);
+  }
+}
 
 }  // namespace
 
@@ -106,26 +120,31 @@ void run_ranges(std::int64_t count, int threads,
   std::atomic<bool> failed{false};
   const auto began = Crowding::now();
   Crowding::Span first_range{};
+  Watch* const watch = Watched::current();
+  std::atomic<int> unfinished{ranges};
 #if defined(_OPENMP)
-#pragma omp parallel for schedule(static) num_threads(ranges)
+#pragma omp parallel num_threads(ranges)
 #endif
-  for (int range = 0; range < ranges; ++range) {
-    try {
-      const auto start = range == 0 ? Crowding::now() : began;
-      run(count * range / ranges, count * (range + 1) / ranges);
-      if (range == 0) first_range = Crowding::now() - start;
-    } catch (...) {
-      if (!failed.exchange(true)) failure = std::current_exception();
+  {
+    const Watched watched(watch);
+#if defined(_OPENMP)
+#pragma omp for schedule(static) nowait
+#endif
+    for (int range = 0; range < ranges; ++range) {
+      try {
+        const auto start = range == 0 ? Crowding::now() : began;
+        run(count * range / ranges, count * (range + 1) / ranges);
+        if (range == 0) first_range = Crowding::now() - start;
+      } catch (...) {
+        if (!failed.exchange(true)) failure = std::current_exception();
+      }
+      --unfinished;
     }
+    if (watch && watch->is_of_this_thread()) wait_under_watch(*watch, unfinished);
   }
   if (failure) std::rethrow_exception(failure);
+  if (watch && watch->was_stopped()) throw Interrupted();
   crowding.note(began, first_range * ranges);
-}
-
-void run_tasks(std::int64_t count, int threads, const std::function<void(std::int64_t)>& run) {
-  Tasks tasks(count);
-  run_ranges(count, threads,
-             [&](std::int64_t first, std::int64_t last) { tasks.take_from(first, last, run); });
 }
 
 }  // namespace fusedloss

@@ -55,6 +55,4 @@ class Tasks {
   std::vector<Flag> flags_;
 };
 
-void run_tasks(std::int64_t count, int threads, const std::function<void(std::int64_t)>& run);
-
 }  // namespace fusedloss

@@ -128,7 +128,7 @@ template <class T, std::size_t... I> struct BasicPack<T, std::index_sequence<I..
 
   // x where the mask is set, else NaN, which has the element checked and redone unbounded.
   friend FL_INLINE V trust_if(const Mask& mask, const V& x) { return select(mask, x, V(kNan)); }
-  friend FL_INLINE V trust_if_finite(const V& witness, const V& x) { return fma(witness, 0.0, x); }
+  friend FL_INLINE V trust_if_finite(const V& tested, const V& x) { return fma(tested, 0.0, x); }
 
   // For x >= 0.
   friend FL_INLINE V nearest_integer(const V& x) {

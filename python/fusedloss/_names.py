@@ -1,12 +1,12 @@
-"""Losses by name, as `huber:delta=2`."""
+"""Losses by name, as `huber:delta=2`. Pickles name this module."""
 
 import functools
 import inspect
 import re
 
-from fusedloss import losses
-from fusedloss._definitions.base import Loss
-from fusedloss._fused import Fused
+from fusedloss._loss.base import Loss
+from fusedloss._native.call import Fused
+from fusedloss.losses import CATALOGUE
 
 
 @functools.cache
@@ -14,11 +14,7 @@ def _snake_case(name: str) -> str:
     return re.sub(r"(?<=.)(?=[A-Z])", "_", name).lower()
 
 
-CLASSES: dict[str, type[Loss]] = {
-    _snake_case(name): member
-    for name, member in vars(losses).items()
-    if getattr(member, "__module__", None) == losses.__name__
-}
+CLASSES = {_snake_case(name): member for name, member in CATALOGUE.items()}
 ALIASES = {"mse": "squared_error", "rmse": "root_mean_squared_error", "mae": "absolute_error"}
 
 # Names that leave the scale open: the form for raw scores, and the other form with what it takes.
@@ -89,11 +85,10 @@ def as_fused(loss: object, argument: str = "loss") -> Fused:
     """The kernel-backed loss for a name, a loss or a reference loss."""
     if isinstance(loss, str):
         loss = _loss_named(loss)
-    if isinstance(loss, Fused):
-        return loss
-    if isinstance(loss, Loss) and type(loss).__module__.startswith("fusedloss.reference."):
-        return as_fused(getattr(losses, type(loss).__name__)(**loss._parameters))
-    raise TypeError(f"{argument} must be a loss, such as fl.Huber(), or its name, not {loss!r}")
+    if not isinstance(loss, Fused):
+        raise TypeError(f"{argument} must be a loss, such as fl.Huber(), or its name, not {loss!r}")
+    loss._refuse_own_formula()
+    return loss if hasattr(loss, "_kernel") else loss._definition(**loss._parameters)
 
 
 def _parse(key: str, text: str) -> object:

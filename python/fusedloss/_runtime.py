@@ -1,17 +1,15 @@
-"""The instruction set and the threads that the kernels use."""
+"""The instruction set and the threads that the kernels use. Pickles name this module."""
 
 import operator
 import os
+import threading
 from typing import Any
 
 import numpy as np
 
-from fusedloss import _host
+from fusedloss._native import core, host
 
-# isort: split
-from fusedloss import _core
-
-__version__: str = _core.version
+__version__: str = core.version
 
 _MOST_THREADS = 4096
 
@@ -22,37 +20,44 @@ def set_num_threads(n: int) -> None:
         raise TypeError(f"n must be an integer, not {n!r}")
     if not 1 <= n <= _MOST_THREADS:
         raise ValueError(f"n must be from 1 to {_MOST_THREADS}, not {n}")
-    _core.request_threads(operator.index(n))
+    core.request_threads(operator.index(n))
 
 
 def get_num_threads() -> int:
     """The most threads that a call would use now. Small inputs use fewer."""
-    return _core.thread_limit()
+    return core.thread_limit()
 
 
 def info() -> dict[str, Any]:
     """How this build runs on this machine."""
     return {
         "version": __version__,
-        "isa": _core.current_isa(),
-        "available_isas": _core.available_isas(),
-        "openmp": _core.has_openmp,
+        "isa": core.current_isa(),
+        "available_isas": core.available_isas(),
+        "openmp": core.has_openmp,
         "num_threads": get_num_threads(),
-        "compiler": _core.compiler,
+        "compiler": core.compiler,
         "numpy": np.__version__,
     }
 
 
 def _follow_environment() -> None:
     if isa := os.environ.get("FUSEDLOSS_ISA"):
-        if isa not in _core.available_isas():
-            offered = ", ".join(_core.available_isas())
+        if isa not in core.available_isas():
+            offered = ", ".join(core.available_isas())
             raise ValueError(f"FUSEDLOSS_ISA is {isa!r}, but this CPU and build offer: {offered}")
-        _core.select_isa(isa)
-    if quota := _host.cpu_quota():
-        _core.set_cpu_quota(quota)
-    if _host.INHERITED_OPENMP:
-        _core.forbid_threads()
+        core.select_isa(isa)
+    if quota := host.cpu_quota():
+        core.set_cpu_quota(quota)
+    if host.INHERITED_OPENMP:
+        core.forbid_threads()
+
+
+def _find_main_thread() -> None:
+    core.set_main_thread(threading.main_thread().ident or 0)
 
 
 _follow_environment()
+_find_main_thread()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_find_main_thread)

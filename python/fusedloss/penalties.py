@@ -1,45 +1,99 @@
-"""Penalties on the coefficients of a model, on the kernels. Pickles name this module."""
+"""Penalties on the coefficients of a model. Pickles name this module."""
 
 import functools
 from typing import Any
 
-from fusedloss import _core
-from fusedloss._definitions import penalties
-from fusedloss._definitions.base import Array
-from fusedloss._definitions.penalties import Penalty
-from fusedloss._kernels import NO_MASKS, kernel_of
+from numpy.typing import ArrayLike
+
+from fusedloss._inputs import Array, domains
+from fusedloss._inputs.arrays import Input, as_input
+from fusedloss._inputs.errors import Search
+from fusedloss._loss.values import Parameterised
+from fusedloss._native import core
+from fusedloss._native.kernels import kernel_of
 
 __all__ = ["L1", "L2", "ElasticNet", "Penalty"]
 
 
-def _run(kernel: "_core.Kernel", order: int, w: Array, reduction: str) -> Any:
-    try:
-        return kernel(order, w, w, None, reduction, None, NO_MASKS)
-    except _core.InvalidInput:
-        pass
-    penalties.check_coefficients(w)
-    raise AssertionError("the kernel refused coefficients that passed every check")
+class Penalty(Parameterised):
+    """The base class of the penalties, which cover every element of the array they are given."""
 
+    strength: float
+    l1_ratio: float
+    _FORMULA_METHODS = ("__call__", "value_and_grad", "prox", "_evaluate", "_shrink")
 
-class _Fused(Penalty):
-    @functools.cached_property
-    def _kernel(self) -> "_core.Kernel":
-        return kernel_of("ElasticNet", self._l1, self._l2)
+    def __init__(self, strength: float) -> None:
+        self._define(strength=domains.NON_NEGATIVE.parameter("strength", strength))
 
+    def __call__(self, w: ArrayLike) -> float:
+        return self._evaluate(0, _coefficients(w))  # type: ignore[no-any-return]
+
+    def value_and_grad(self, w: ArrayLike) -> tuple[float, Array]:
+        """The gradient of the L1 part is 0 at 0."""
+        return self._evaluate(1, _coefficients(w))  # type: ignore[no-any-return]
+
+    def prox(self, w: ArrayLike, step: float = 1.0) -> Array:
+        """The u that minimises step x penalty(u) + |u - w|^2 / 2. It has exact zeros under L1."""
+        step = domains.NON_NEGATIVE.parameter("step", step)
+        return self._shrink(_coefficients(w), step * self._l1, step * self._l2)
+
+    # These take float64, and check that it is finite.
     def _evaluate(self, order: int, w: Array) -> Any:
+        """The value, and for order 1 the gradient too."""
         return _run(self._kernel, order, w, "sum")
 
     def _shrink(self, w: Array, l1: float, l2: float) -> Array:
         return _run(kernel_of("Shrinkage", l1, l2), 0, w, "none")  # type: ignore[no-any-return]
 
+    @functools.cached_property
+    def _kernel(self) -> "core.Kernel":
+        return kernel_of("ElasticNet", self._l1, self._l2)
 
-class L2(penalties.L2, _Fused):
-    pass
+    @property
+    def _l1(self) -> float:
+        return self.strength * self.l1_ratio
+
+    @property
+    def _l2(self) -> float:
+        return self.strength * (1 - self.l1_ratio)
+
+    def _with_strength(self, strength: float) -> "Penalty":
+        return type(self)(**{**self._parameters, "strength": strength})
 
 
-class L1(penalties.L1, _Fused):
-    pass
+class L2(Penalty):
+    """strength |w|^2 / 2: the ridge penalty."""
+
+    l1_ratio = 0.0
 
 
-class ElasticNet(penalties.ElasticNet, _Fused):
-    pass
+class L1(Penalty):
+    """strength |w|_1: the lasso penalty."""
+
+    l1_ratio = 1.0
+
+
+class ElasticNet(Penalty):
+    """strength (l1_ratio |w|_1 + (1 - l1_ratio) |w|^2 / 2)."""
+
+    def __init__(self, strength: float, l1_ratio: float = 0.5) -> None:
+        self._define(
+            strength=domains.NON_NEGATIVE.parameter("strength", strength),
+            l1_ratio=domains.PROBABILITY.parameter("l1_ratio", l1_ratio),
+        )
+
+
+def _run(kernel: "core.Kernel", order: int, w: Array, reduction: str) -> Any:
+    try:
+        return kernel(order, w, w, None, reduction, None, None)
+    except core.InvalidInput:
+        pass
+    Search().check(Input("w", w), domains.FINITE)
+    raise AssertionError("the kernel refused coefficients that passed every check")
+
+
+def _coefficients(w: object) -> Array:
+    source = as_input("w", w)
+    if source.mask is not None:
+        Search().check(source, domains.FINITE)
+    return source.floats()

@@ -7,33 +7,23 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fusedloss import _extras
-from fusedloss._definitions import links
-from fusedloss._definitions.base import Array, Loss
-from fusedloss._definitions.multiclass import Multiclass
-from fusedloss._fused import Fused
+from fusedloss._inputs import Array
+from fusedloss._loss.base import Loss
 from fusedloss.evaluation import BiasVariance, Comparison, Report
-from fusedloss.evaluation._request import checked_losses
-from fusedloss.evaluation._text import shown
+from fusedloss.evaluation.entries import Losses, checked_losses
+from fusedloss.evaluation.text import shown
 from fusedloss.linear import Path
-
-_figure = _extras.require("matplotlib.figure", "plot")
 
 __all__ = ["bias_variance", "comparison", "gradients", "losses", "path", "report"]
 
-Losses = Loss | str | Sequence[Loss | str]
 _MOST_ROWS = 200
 # The horizontal axis of each family of losses, and its range.
-_RESIDUAL = "residual: prediction - target"
-_MARGIN = "margin: the score in favour of the true class"
-_CHANCE = "probability of the true class"
-_MEAN = "predicted mean, for a target of 1"
-_LOG_MEAN = "log of the predicted mean, for a target of 1"
-_SPANS = {
-    _RESIDUAL: (-3, 3),
-    _MARGIN: (-2, 3),
-    _CHANCE: (0.05, 1),
-    _MEAN: (0.2, 3),
-    _LOG_MEAN: (-2, 2),
+_AXES = {
+    "residual": ("residual: prediction - target", (-3, 3)),
+    "margin": ("margin: the score in favour of the true class", (-2, 3)),
+    "chance": ("probability of the true class", (0.05, 1)),
+    "mean": ("predicted mean, for a target of 1", (0.2, 3)),
+    "log mean": ("log of the predicted mean, for a target of 1", (-2, 2)),
 }
 
 
@@ -46,34 +36,29 @@ def _text(label: Any) -> str:
     return shown(label, True).replace("$", r"\$")
 
 
-def _family(loss: Fused) -> str:
-    if loss._takes != "raw scores":
-        return _CHANCE if loss._takes == "probabilities" else _MEAN
-    return (
-        _MARGIN
-        if links.takes_labels(loss)
-        else _RESIDUAL
-        if links.is_of_residuals(loss)
-        else _LOG_MEAN
-    )
-
-
 def _families(given: Losses) -> dict[str, list[tuple[str, Any]]]:
     families: dict[str, list[tuple[str, Any]]] = {}
     for each in given if isinstance(given, list | tuple) else [given]:
         ((loss, entries),) = checked_losses(each)
-        families.setdefault(_family(loss), []).extend(entries)
+        families.setdefault(loss._traits.family.kind, []).extend(entries)
     return families
 
 
-def _curve(loss: Any, family: str, x: Array) -> tuple[Array, Array]:
-    """The loss and its slope. A multiclass loss gets one rival class, or as many as it weighs."""
-    if "none" not in loss._reductions:  # of one sample, RMSE is the absolute error
-        return np.abs(x), np.sign(x)
-    if not isinstance(loss, Multiclass):
-        return loss.value_and_grad(np.full(len(x), float(family != _RESIDUAL)), x, reduction="none")  # type: ignore[no-any-return]
-    scores = np.zeros((len(x), len(loss.class_weight or "ab")))
-    scores[:, 0], scores[:, 1] = x, 1 - x if family == _CHANCE else 0
+def _curve(loss: Loss, x: Array) -> tuple[Array, Array]:
+    """The loss of one sample and its slope. A multiclass loss gets one rival class."""
+    traits = loss._traits
+    if function := traits.of_mean:
+        means, slopes = _curve(function.inner, x)
+        costs = function.cost(means)
+        return costs, slopes * list(map(function.slope, costs))
+    if not traits.classes:
+        target = 0.0 if traits.is_of_residuals else 1.0
+        return loss.value_and_grad(np.full(len(x), target), x, reduction="none")
+    classes = len(traits.classes.class_weight) if traits.classes.class_weight else 2
+    scores = np.zeros((len(x), classes))
+    scores[:, 0] = x
+    if traits.family.takes == "probabilities":
+        scores[:, 1] = 1 - x
     values, grad = loss.value_and_grad(np.zeros(len(x)), scores, reduction="none")
     return values, grad[:, 0]
 
@@ -81,16 +66,15 @@ def _curve(loss: Any, family: str, x: Array) -> tuple[Array, Array]:
 def _draw(given: Losses, ax: Any, span: tuple[float, float] | None, order: int) -> Any:
     families = _families(given)
     if len(families) != 1:
-        raise ValueError(f"losses must share one horizontal axis, but these have: {list(families)}")
+        axes = [_AXES[family][0] for family in families]
+        raise ValueError(f"losses must share one horizontal axis, but these have: {axes}")
     ((family, entries),) = families.items()
-    low, high = span or _SPANS[family]
+    axis, (low, high) = _AXES[family][0], span or _AXES[family][1]
     ax, x = _axes(ax), np.linspace(low, high, 1000)
     for k, (label, loss) in enumerate(entries):
         # Dashes tell apart curves that lie on one another.
-        ax.plot(
-            x, _curve(loss, family, x)[order], ("-", "--", "-.", ":")[k % 4], label=_text(label)
-        )
-    ax.set(xlabel=family, ylabel="gradient" if order else "loss")
+        ax.plot(x, _curve(loss, x)[order], ("-", "--", "-.", ":")[k % 4], label=_text(label))
+    ax.set(xlabel=axis, ylabel="gradient" if order else "loss")
     ax.grid(alpha=0.3)
     ax.legend(fontsize="small")
     return ax
@@ -109,7 +93,9 @@ def gradients(losses: Losses, ax: Any = None, span: tuple[float, float] | None =
 def _save(given: Sequence[str], file: str) -> None:
     """For the command: a row of two panels for each family. It needs no display."""
     families = _families(given)
-    figure = _figure.Figure((10, 3.8 * len(families)), layout="constrained")
+    figure = _extras.require("matplotlib.figure", "plot").Figure(
+        (10, 3.8 * len(families)), layout="constrained"
+    )
     for row, entries in zip(
         figure.subplots(len(families), 2, squeeze=False), families.values(), strict=True
     ):

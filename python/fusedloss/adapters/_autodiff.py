@@ -4,15 +4,15 @@ from typing import Any
 
 import numpy as np
 
-from fusedloss._definitions.base import Array
-from fusedloss._definitions.multiclass import Multiclass
-from fusedloss._fused import Fused
-from fusedloss._inputs import as_input
+from fusedloss._inputs import Array
+from fusedloss._inputs.arrays import as_input
+from fusedloss._loss.arguments import read_arguments
+from fusedloss._native.call import Fused
 
 
 def check_order(loss: Fused, order: int) -> None:
     """The kernels give the Hessian's diagonal, which for a sum over elements is all of it."""
-    is_diagonal = not isinstance(loss, Multiclass) and "sum" in loss._reductions
+    is_diagonal = not (loss._traits.classes or loss._traits.of_mean)
     if order > (2 if is_diagonal else 1):
         limit = (
             "two derivatives"
@@ -40,18 +40,20 @@ def derivatives(
         is_nan: Any = np.isnan(scores)
         if not is_nan.any():
             raise
-    # Every loss takes a score of one half.
-    scores = np.where(is_nan, 0.5, scores)
-    results = derivatives(loss, reduction, order, scores, y, weight)
-    if isinstance(loss, Multiclass):
+    # Every loss takes a score of one half, and every multiclass one a row of equal shares.
+    if form := loss._traits.classes:
         is_nan = is_nan.any(axis=-1)
-    call = loss._arguments(0, y, scores, weight, reduction, None)
+        scores = np.where(is_nan[..., None], 1 / scores.shape[-1], scores)
+    else:
+        scores = np.where(is_nan, 0.5, scores)
+    results = derivatives(loss, reduction, order, scores, y, weight)
+    call = read_arguments(loss, 0, y, scores, weight, reduction, None)
     if call.weight is not None:
         is_nan &= call.weight.spread(call.loss_shape).floats() > 0
-    if isinstance(loss, Multiclass) and not call.has_distributions:
-        is_nan &= call.targets().floats() != loss.ignore_index
+    if form and not call.has_distributions:
+        is_nan &= call.targets.floats() != form.ignore_index
     for k, result in enumerate(results):
-        if np.ndim(result) == 0 or "sum" not in loss._reductions:
+        if np.ndim(result) == 0 or loss._traits.of_mean:
             results[k] = result * np.nan
         else:
             result[is_nan] = np.nan

@@ -7,13 +7,15 @@ from typing import Any
 import numpy as np
 
 from fusedloss import losses
-from fusedloss._definitions import links
-from fusedloss._definitions.base import LEAST_CURVATURE, Array, Loss
-from fusedloss._definitions.multiclass import Multiclass
-from fusedloss._fused import Fused
-from fusedloss._inputs import as_input
-from fusedloss._kernels import Shaping
+from fusedloss._inputs import Array
+from fusedloss._inputs.arrays import as_array, as_input
+from fusedloss._loss import links
+from fusedloss._loss.arguments import read_arguments
+from fusedloss._loss.base import LEAST_CURVATURE, Loss
+from fusedloss._loss.traits import Smoothness
 from fusedloss._names import as_fused, name_of
+from fusedloss._native.call import Fused
+from fusedloss._native.kernels import Shaping
 
 _SAMPLE = 1024
 _SPREAD = np.sort(np.arange(_SAMPLE) * (5**0.5 - 1) / 2 % 1)
@@ -22,23 +24,15 @@ _FURTHEST_START = 15.0
 # Tuned on tied, skewed and contaminated targets: the least residual that counts as typical, as a
 # share of the targets' spread, and the least curvature, as a share of the typical one.
 _LEAST_SIZE, _FLOOR = 0.003, 0.03
-_QUADRATIC = (
-    losses.SquaredError,
-    losses.SquaredEpsilonInsensitive,
-    losses.SquaredHinge,
-    losses.ModifiedHuber,
-)
 
 
 def boostable(loss: Loss | str) -> Fused:
     fused = as_fused(loss)
-    if isinstance(fused, losses.Perceptron):
-        raise ValueError(
-            f"{fused!r} cannot be boosted: scores of 0 are an optimum, and classify nothing"
-        )
-    if isinstance(fused, losses.RootMeanSquaredError):
-        return losses.SquaredError()
-    _ = fused._boosting  # which raises with the reason, if there is none
+    if function := fused._traits.of_mean:
+        fused = function.inner
+    fused._curvature()  # which raises with the reason, if there is none
+    if reason := fused._traits.why_untrainable:
+        raise ValueError(f"{fused!r} cannot be boosted: {reason}")
     return fused
 
 
@@ -82,22 +76,23 @@ def spread_of(y: Array, weight: Array | None) -> float:
 
 def _shaping(loss: Fused, y: Array, scores: Array, weight: Array | None) -> Shaping:
     """Hosts regularise as if curvature were about 1, as that of their own squared error is."""
-    if isinstance(loss, _QUADRATIC):
-        return Shaping(0.5)
-    if isinstance(loss, losses.Exponential):
+    rule, number = loss._curvature()
+    if rule == "fixed":
+        return Shaping(1 / number)
+    if loss._traits.link is links.DOUBLE_SIGMOID:
         # Its step never shrinks by itself, and one confident mistake outweighs all the rest.
         return Shaping(0.25, 0.1)
-    if isinstance(loss, losses.Focal):
+    if rule == "bounded":
         return Shaping(0.25 / float(loss.grad_and_curvature([0, 1], [0, 0])[1].mean()))
-    if isinstance(loss, links.LOG_LINKS):
+    if rule == "balanced":
         (sample,) = _counted_sample(weight, y)
         mean = float(np.abs(sample).mean() or np.abs(y).mean()) if len(sample) else 0
-        return Shaping(mean ** (links.tweedie_power(loss) - 2) if 0 < mean < math.inf else 1)
-    if not links.is_of_residuals(loss) or isinstance(loss, losses.Expectile):
+        return Shaping(mean ** (number - 2) if 0 < mean < math.inf else 1)
+    if rule == "hessian":
         return Shaping()
     # A robust curvature is about 1 / |r|. Uncapped, rows that fit would pin their leaves; and with
     # no floor, LightGBM, which counts rows by their curvature, would not see those that do not.
-    loss._arguments(0, y, scores, weight, "sum", None)  # which checks the shapes
+    read_arguments(loss, 0, y, scores, weight, "sum", None)  # which checks the shapes
     own_y, own_scores = _counted_sample(weight, y, scores)
     size = max(_typical_size(own_scores.T - own_y) / 2, _LEAST_SIZE * spread_of(y, weight)) or 1.0
     probes = np.multiply.outer([size, -size], np.ones(scores.shape[1:]))
@@ -121,7 +116,7 @@ def derivatives(
     """As float32, in the layout of the scores. Scaling both leaves Newton's steps alone."""
     y, scores = np.asarray(y), np.asarray(scores)
     weight = None if weight is None or np.size(weight) == 0 else np.asarray(weight)
-    has_columns = links.has_columns(loss)
+    has_columns = loss._traits.has_columns
     if has_columns and scores.ndim != 2:
         raise ValueError(
             f"{loss!r} needs a score for each class or level, but the booster gives one for each "
@@ -131,7 +126,7 @@ def derivatives(
         y = y.reshape(scores.shape)
     shaping = (
         Shaping(softmax_factor, LEAST_CURVATURE)
-        if isinstance(loss, Multiclass)
+        if loss._traits.classes
         else _shaping(loss, y, scores, weight)
     )
     out = out or (np.empty_like(scores, np.float32), np.empty_like(scores, np.float32))
@@ -145,8 +140,8 @@ def starting_scores(
     loss: Fused, y: Any, weight: Any, classes: int = 0, offset: Any = None
 ) -> Array:
     """The best constant for each output, but finite. `classes` is their number, if it is known."""
-    if isinstance(loss, Multiclass):
-        is_hinge = isinstance(loss, losses.MulticlassHinge)
+    if loss._traits.classes:
+        is_hinge = loss._traits.link is None
         best = loss.best_constant(y, sample_weight=weight, offset=None if is_hinge else offset)
         if 0 < classes < len(best):
             raise ValueError(
@@ -164,16 +159,23 @@ def starting_scores(
     return np.atleast_1d(np.nan_to_num(best, posinf=_FURTHEST_START, neginf=-_FURTHEST_START))
 
 
+def scores_of(loss: Fused, means: Any) -> Any:
+    """The inverse of `inverse_link`."""
+    if (link := loss._traits.link) is None:
+        raise ValueError(f"{loss!r} needs raw scores, which probabilities do not give back")
+    return link.scores_of(as_input("y_pred", means))
+
+
 def cost_of(loss: Fused, y: Any, predictions: Any, weight: Any, are_raw: bool) -> float:
     """Converts the predictions to the scale that the loss takes."""
-    y, z = np.asarray(y), np.asarray(predictions)
-    if are_raw and loss._takes == "probabilities":
+    y, z = as_array("y_true", y), np.asarray(predictions)
+    if are_raw and loss._traits.family.takes == "probabilities":
         z = (
-            losses.SoftmaxCrossEntropy() if isinstance(loss, Multiclass) else losses.Logistic()
+            losses.SoftmaxCrossEntropy() if loss._traits.classes else losses.Logistic()
         ).inverse_link(as_input("y_pred", z).floats())
-    elif not are_raw and loss._takes == "raw scores":
-        z = z - 0.5 if isinstance(loss, losses.ZeroOne) else links.scores_of(loss, z)
-    if y.size == z.size and not isinstance(loss, Multiclass):
+    elif not are_raw and loss._traits.family.takes == "raw scores":
+        z = z - 0.5 if loss._traits.smoothness is Smoothness.STEP else scores_of(loss, z)
+    if y.size == z.size and not loss._traits.classes:
         y = y.reshape(z.shape)
     return loss(y, z, sample_weight=None if weight is None or np.size(weight) == 0 else weight)
 
@@ -200,7 +202,7 @@ class MetricCallback(Callback):
         super().__init__(as_fused(loss))
         if not isinstance(raw, bool):
             raise TypeError(f"raw must be True or False, not {raw!r}")
-        if raw and self.loss._takes == "means":
+        if raw and self.loss._traits.family.takes == "means":
             raise ValueError(
                 f"{self.loss!r} takes means, and raw scores could have any link. If they are the "
                 "means themselves, say raw=False"

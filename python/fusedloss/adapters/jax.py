@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from fusedloss import _extras
-from fusedloss._arguments import check_reduction
-from fusedloss._definitions.base import Loss
-from fusedloss._fused import Fused
+from fusedloss._loss.arguments import check_reduction, read_arguments
+from fusedloss._loss.base import Loss
 from fusedloss._names import as_fused
+from fusedloss._native.call import Fused
 from fusedloss.adapters import _autodiff
 
 jax = _extras.require("jax", "jax")
@@ -41,8 +41,10 @@ def _derivatives(loss: Fused, reduction: str, order: int) -> Any:
 
     def function(z: Any, y: Any, weight: Any) -> Any:
         # Shapes are checked while tracing, where errors come out plainly.
-        stand_ins = [None if x is None else np.broadcast_to(0.0, x.shape) for x in (y, z, weight)]
-        losses = loss._arguments(0, *stand_ins, reduction, None).loss_shape
+        own_y, own_z, own_weight = (
+            None if x is None else np.broadcast_to(0.0, x.shape) for x in (y, z, weight)
+        )
+        losses = read_arguments(loss, 0, own_y, own_z, own_weight, reduction, None).loss_shape
         shapes = [losses if reduction == "none" else (), *[z.shape] * order]
         types = [jax.ShapeDtypeStruct(shape, z.dtype) for shape in shapes]
         return _buffer_callback(on_host, types, vmap_method="sequential")(z, y, weight)

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 
 from fusedloss import _extras
-from fusedloss._definitions.base import Array, Loss
+from fusedloss._inputs import Array
+from fusedloss._loss.base import Loss
 from fusedloss.adapters import _boosting
 
 lightgbm = _extras.require("lightgbm", "lightgbm")

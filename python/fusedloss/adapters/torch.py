@@ -5,12 +5,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from fusedloss import _extras
-from fusedloss._arguments import check_reduction
-from fusedloss._definitions.base import Loss
-from fusedloss._definitions.multiclass import Multiclass
-from fusedloss._fused import Fused
-from fusedloss._inputs import as_input
+from fusedloss._inputs.arrays import as_input
+from fusedloss._loss.arguments import check_reduction
+from fusedloss._loss.base import Loss
 from fusedloss._names import as_fused
+from fusedloss._native.call import Fused
 from fusedloss.adapters import _autodiff
 
 if TYPE_CHECKING:
@@ -59,7 +58,7 @@ def _operator(
 
 @_operator.register_fake
 def _shape(name: str, reduction: str, order: int, z: torch.Tensor, *_: Any) -> torch.Tensor:
-    losses = z.shape[:-1] if isinstance(_LOSSES[name], Multiclass) else z.shape
+    losses = z.shape[:-1] if _LOSSES[name]._traits.classes else z.shape
     return z.new_empty(z.shape if order else losses if reduction == "none" else ())
 
 

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from fusedloss import _extras
-from fusedloss._definitions.base import Array, Loss
-from fusedloss._definitions.links import has_columns, is_of_residuals
-from fusedloss._fused import Fused
+from fusedloss._inputs import Array
+from fusedloss._loss.base import Loss
+from fusedloss._native.call import Fused
+from fusedloss._native.threads import beside_host
 from fusedloss.adapters import _boosting
-from fusedloss.adapters._threads import beside_host
 
 xgboost = _extras.require("xgboost", "xgboost")
 
@@ -100,13 +100,13 @@ def train(
         and data.get_base_margin().size == 0
     ):
         params["base_score"] = start.tolist()
-    if has_columns(fused):
+    if fused._traits.has_columns:
         params["num_class"] = len(start)
     params["objective"] = "reg:squarederror"  # whose link is the identity
     params.setdefault("disable_default_eval_metric", "eval_metric" not in params)
 
     # XGBoost makes no split that gains under 1e-6, so tiny targets count as heavier rows.
-    spread = _boosting.spread_of(y, weight) if is_of_residuals(fused) else 0
+    spread = _boosting.spread_of(y, weight) if fused._traits.is_of_residuals else 0
     if 0 < spread < 0.01 and params.get("booster") != "gblinear":
         heaviness = min((0.01 / spread) ** 2, 1e24)
         weight = heaviness * (

@@ -1,22 +1,20 @@
 """The checked weights and label columns that every criterion takes."""
 
-import math
-from collections.abc import Callable
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
-from fusedloss import _core
-from fusedloss._arguments import check_weight
-from fusedloss._definitions import domains
-from fusedloss._definitions.base import Array
-from fusedloss._definitions.objective import mean_of_nothing
-from fusedloss._faults import Search
-from fusedloss._inputs import Input, as_input, plain
-from fusedloss._kernels import average
-from fusedloss.evaluation._keys import Key, key_of
+from fusedloss._inputs import Array, domains
+from fusedloss._inputs.arrays import Input
+from fusedloss._inputs.errors import Search, check_rows
+from fusedloss._inputs.features import read_matrix
+from fusedloss._inputs.keys import Key, key_of, with_keys
+from fusedloss._inputs.labels import read_column
+from fusedloss._inputs.weights import checked_weights as plain_weights
+from fusedloss._native import core
 
-Result = TypeVar("Result")
+# A key this small is not worth a pass to drop the ranks that do not occur.
+FEW_RANKS = 16
 
 
 class Weights(NamedTuple):
@@ -26,51 +24,23 @@ class Weights(NamedTuple):
     unit: float = 1.0
 
     def search(self) -> Search:
-        if self.values is None:
-            return Search()
-        return Search((Input("sample_weight", self.values), lambda weight: weight > 0))
+        return Search.of_weighted(self.values)
 
 
 def checked_weights(sample_weight: object, rows: int) -> Weights:
     if rows == 0:
         raise ValueError("there are no samples")
-    if (source := check_weight(sample_weight, (rows,))) is None:
-        return Weights(None)
-    values = plain((source if source.shape else source.spread((rows,))).floats())
-    try:
-        mean = average(values, None, domains.NON_NEGATIVE)
-    except _core.InvalidInput:
-        Search().check(source, domains.NON_NEGATIVE)
-        raise
-    if 1e-50 < mean < 1e40:
+    values, largest = plain_weights(sample_weight, rows)
+    if values is None or 1e-50 < largest < 1e40:
         return Weights(values)
-    if (largest := float(values.max())) == 0:
-        raise mean_of_nothing()
     return Weights(values / largest, largest)
 
 
 def column_key(name: str, column: object, rows: int | None = None) -> Key:
-    key = key_of(name, column, 1 << 12)
-    if rows is not None and len(key.values) != rows:
-        raise ValueError(f"{name} has {len(key.values)} rows but y has {rows}")
+    key = key_of(name, read_column(name, column), 1 << 12)
+    if rows is not None:
+        check_rows(name, len(key.values), "y", rows)
     return key
-
-
-def with_keys(run: Callable[..., Result | None], *keys: Key) -> tuple[Result, list[Key]]:
-    """Runs again on exact ranges, if a key leaves the one that was guessed."""
-    tried = list(keys)
-    if (result := run(*tried)) is None:
-        tried = [key.settled() for key in keys]
-        result = run(*tried)
-    if result is not None:
-        return result, tried
-    raise ValueError("a category code is out of range")
-
-
-def labels_of(key: Key, ranks: Array) -> Array:
-    values = key.labels(ranks)[0].values
-    is_text = values.dtype == object and all(isinstance(label, str) for label in values)
-    return values.astype(str) if is_text else values
 
 
 def check_present(name: str, key: Key, mass: Array, weights: Weights) -> None:
@@ -84,13 +54,11 @@ def check_present(name: str, key: Key, mass: Array, weights: Weights) -> None:
 
 def checked_matrix(X: object, rows: int | None = None) -> Input:
     """Kernels see a masked feature as NaN."""
-    matrix = as_input("X", X)
-    if len(matrix.shape) != 2 or math.prod(matrix.shape) == 0:
-        raise ValueError(
-            f"X must have at least one row and one column, but has shape {matrix.shape}"
-        )
-    if rows is not None and matrix.shape[0] != rows:
-        raise ValueError(f"X has {matrix.shape[0]} rows but y has {rows}")
+    matrix = read_matrix(X)
+    if rows is not None:
+        check_rows("X", matrix.shape[0], "y", rows)
+    if matrix.shape[0] == 0:
+        raise ValueError(f"X must have at least one row, but has shape {matrix.shape}")
     return matrix if matrix.mask is None else matrix._replace(values=matrix.floats())
 
 
@@ -112,7 +80,8 @@ def class_moments(
 ) -> ClassMoments:
     """Of `source`, or of its difference from `less`."""
     arrays = _as_matrix(source), None if less is None else _as_matrix(less), weights.values
-    moments, (key,) = with_keys(lambda key: _core.class_moments(key, *arrays), key)
+    key = key.compact(FEW_RANKS + len(key.values) // 16)
+    moments, (key,) = with_keys(lambda key: core.class_moments(key, *arrays), key)
     check_present(name, key, moments[:, 0], weights)
     if not np.isfinite(moments).all():
         for part in filter(None, [source, less]):
@@ -121,5 +90,5 @@ def class_moments(
     (ranks,) = moments[:, 0].nonzero()
     moments, middle = moments[ranks], moments.shape[1] // 2 + 1
     return ClassMoments(
-        labels_of(key, ranks), moments[:, 0], moments[:, 1:middle], moments[:, middle:]
+        key.labels(ranks).values, moments[:, 0], moments[:, 1:middle], moments[:, middle:]
     )

@@ -8,31 +8,22 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fusedloss import _core
-from fusedloss._columns import frame_columns
-from fusedloss._definitions import domains
-from fusedloss._definitions.base import Array
-from fusedloss._faults import Search
-from fusedloss._inputs import as_array, as_input, mask_of, plain
+from fusedloss._inputs import Array, domains
+from fusedloss._inputs.arrays import as_input, plain
+from fusedloss._inputs.errors import Search, check_rows
+from fusedloss._inputs.frames import check_aligned, frame_columns
+from fusedloss._inputs.identity import listed, places_among
+from fusedloss._inputs.keys import Key, key_of, with_keys
+from fusedloss._inputs.labels import decoded, encode, read_column, read_labels, shape_of
+from fusedloss._native import core
 from fusedloss.criteria._samples import (
+    FEW_RANKS,
     check_present,
     checked_matrix,
     checked_weights,
     class_moments,
     column_key,
-    labels_of,
-    with_keys,
 )
-from fusedloss.evaluation._keys import Key
-
-
-def _places(key: Key, known: Array) -> Array:
-    """The index in `known` of each of the key's ranks, or -1."""
-    index = {
-        label: k
-        for k, label in enumerate(list(known) if known.dtype.kind in "mM" else known.tolist())
-    }
-    return np.array([index.get(label, -1) for label in key.labels(np.arange(key.size))[0].tolist()])
 
 
 @dataclasses.dataclass(frozen=True, eq=False)
@@ -46,12 +37,12 @@ class _Model(abc.ABC):
 
     def cost(self, X: Any, y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
         """The mean of -log P(x, y), which the estimates without smoothing minimise."""
-        joint, key = self.joint_log_likelihood(X), column_key("y", y).settled()
-        if len(key.values) != len(joint):
-            raise ValueError(f"X has {len(joint)} rows but y has {len(key.values)}")
+        joint, labels = self.joint_log_likelihood(X), read_column("y", y)
+        check_aligned({"X": X, "y": y, "sample_weight": sample_weight})
+        check_rows("X", len(joint), "y", shape_of(labels)[0])
         weight = checked_weights(sample_weight, len(joint)).values
         rows = np.arange(len(joint)) if weight is None else np.flatnonzero(weight)
-        columns = _places(key, self.classes)[key.row_ranks()][rows]
+        columns = encode(labels, listed(self.classes))[rows]
         if columns.min() < 0:
             raise ValueError(
                 f"y[{rows[columns.argmin()]}] is none of the classes {self.classes.tolist()}"
@@ -65,20 +56,21 @@ class _Model(abc.ABC):
             raise ValueError(f"X has {given} columns but the model has {wanted}")
 
 
-def _feature_keys(X: Any, rows: int | None) -> list[Key]:
-    if (named := frame_columns(X)) is None:
-        # As objects, so that a list which mixes numbers and text keeps both.
-        table = (
-            np.array(X, object)
-            if isinstance(X, list | tuple)
-            else X
-            if mask_of(X) is not None
-            else as_array("X", X)
-        )
-        if table.ndim != 2:
-            raise ValueError(f"X must have rows and columns, but has shape {table.shape}")
-        named = list(enumerate(table.T))
-    keys = [column_key(f"X[:, {j}]", column, rows) for j, (_, column) in enumerate(named)]
+def _feature_keys(X: Any, rows: int | None, classes: int) -> list[Key]:
+    """A feature's table has a cell for each rank and class, so it gets no more than it has rows."""
+    columns: list[Any]
+    if (named := frame_columns(X)) is not None:
+        columns = [read_column(f"X[:, {j}]", column) for j, (_, column) in enumerate(named)]
+    elif len(shape_of(table := read_labels("X", X))) != 2:
+        raise ValueError(f"X must have rows and columns, but has shape {shape_of(table)}")
+    else:
+        columns = list(decoded(table).T)
+    keys = []
+    for j, column in enumerate(columns):
+        name, length = f"X[:, {j}]", shape_of(column)[0]
+        check_rows(name, length, "y", length if rows is None else rows)
+        most = FEW_RANKS + length // classes
+        keys.append(key_of(name, column, min(most, 1 << 12)).compact(most))
     if not keys or len(keys[0].values) == 0:
         raise ValueError("X must have at least one row and one column")
     return keys
@@ -93,18 +85,20 @@ class CategoricalModel(_Model):
 
     def joint_log_likelihood(self, X: Any) -> Array:
         """log P(x, class). A missing or unseen category is no evidence, so it is left out."""
-        keys = _feature_keys(X, None)
+        keys = _feature_keys(X, None, len(self.classes))
         self._check_columns(len(keys), len(self.categories))
 
         no_evidence = np.zeros((1, len(self.log_prior)))
 
-        def run(*keys: Key) -> Array | None:
+        def run(*keys: Key) -> Array:
             parts = zip(keys, self.categories, self.log_likelihoods, strict=True)
             tables = [
-                np.concatenate([logs.T, no_evidence])[_places(key, known)]
+                np.concatenate([logs.T, no_evidence])[
+                    places_among(key.labels().tolist(), listed(known))
+                ]
                 for key, known, logs in parts
             ]
-            return _core.categorical_joint(
+            return core.categorical_joint(
                 list(keys), list(map(np.ascontiguousarray, tables)), self.log_prior
             )
 
@@ -113,7 +107,10 @@ class CategoricalModel(_Model):
 
 @dataclasses.dataclass(frozen=True, eq=False)
 class GaussianModel(_Model):
-    """`means` and `variances` are shaped (classes, features)."""
+    """`means` and `variances` are shaped (classes, features).
+
+    A feature that never varied has variances of 0. It is no evidence, so it is left out.
+    """
 
     means: Array
     variances: Array
@@ -121,14 +118,15 @@ class GaussianModel(_Model):
     def joint_log_likelihood(self, X: Any) -> Array:
         matrix = checked_matrix(X)
         self._check_columns(matrix.shape[1], self.means.shape[1])
-        peaks = self.log_prior - np.log(2 * np.pi * self.variances).sum(axis=1) / 2
-        means, scales = (
-            np.ascontiguousarray(x) for x in (self.means, np.sqrt(0.5 / self.variances))
-        )
-        if (joint := _core.gaussian_joint(matrix.values, means, scales, peaks)) is None:
+        varies = self.variances > 0
+        deviations = np.sqrt(2 * np.where(varies, self.variances, 0.5 / np.pi))
+        peaks = self.log_prior - np.log(np.sqrt(np.pi) * deviations).sum(axis=1)
+        means, scales = (np.ascontiguousarray(x) for x in (self.means, varies / deviations))
+        try:
+            return core.gaussian_joint(matrix.values, means, scales, peaks)
+        except core.InvalidInput:
             Search().check(matrix, domains.FINITE)
-        assert joint is not None
-        return joint
+            raise ValueError("X is too far from the model's means: rescale it") from None
 
 
 def _log_shares(mass: Array, smoothing: float) -> Array:
@@ -154,11 +152,12 @@ def categorical_nb(
         domains.NON_NEGATIVE.parameter(*x)
         for x in [("smoothing", smoothing), ("prior_smoothing", prior_smoothing)]
     )
-    key = column_key("y", y)
+    check_aligned({"X": X, "y": y, "sample_weight": sample_weight})
+    key = column_key("y", y).compact(FEW_RANKS)
     weights = checked_weights(sample_weight, len(key.values))
-    features = _feature_keys(X, len(key.values))
+    features = _feature_keys(X, len(key.values), key.size)
     stacked, (key, *features) = with_keys(
-        lambda y, *others: _core.cross_tables(y, list(others), weights.values), key, *features
+        lambda y, *others: core.cross_tables(y, list(others), weights.values), key, *features
     )
     ends = list(itertools.accumulate(feature.size for feature in features))
     tables = [stacked[start:end] for start, end in itertools.pairwise([0, *ends])]
@@ -169,10 +168,10 @@ def categorical_nb(
         totals = np.add.reduce(table, 1)
         check_present(f"X[:, {j}]", feature, totals, weights)
         (seen,) = totals.nonzero()
-        categories.append(labels_of(feature, seen))
+        categories.append(feature.labels(seen).values)
         logs.append(_log_shares(table.take(seen, 0).take(classes, 1).T, smoothing / weights.unit))
     return CategoricalModel(
-        labels_of(key, classes),
+        key.labels(classes).values,
         _log_shares(mass[classes], prior_smoothing / weights.unit),
         categories,
         logs,
@@ -188,24 +187,24 @@ def gaussian_nb(
 ) -> GaussianModel:
     """Finds each feature's mean and variance by class, in one pass.
 
-    `var_smoothing` times the largest variance of a whole feature is added to every variance.
+    `var_smoothing` times the variance of a whole feature is added to its variance in each class.
     """
     var_smoothing, prior_smoothing = (
         domains.NON_NEGATIVE.parameter(*x)
         for x in [("var_smoothing", var_smoothing), ("prior_smoothing", prior_smoothing)]
     )
+    check_aligned({"X": X, "y": y, "sample_weight": sample_weight})
     key = column_key("y", y)
     weights = checked_weights(sample_weight, len(key.values))
     classes, mass, means, spreads = class_moments(
         "y", key, checked_matrix(X, len(key.values)), weights
     )
     variances, shares = spreads / mass[:, None], mass / mass.sum()
-    variances += (
-        var_smoothing
-        * (shares @ (variances + (means - means[0] - shares @ (means - means[0])) ** 2)).max()
-    )
-    if not variances.all():
-        k, j = np.argwhere(variances == 0)[0]
+    gaps = means - means[0]
+    is_constant = ~(gaps.any(axis=0) | variances.any(axis=0))
+    variances += var_smoothing * (shares @ (variances + (gaps - shares @ gaps) ** 2))
+    if (is_spike := (variances == 0) & (~is_constant | is_constant.all())).any():
+        k, j = np.argwhere(is_spike)[0]
         raise ValueError(
             f"X[:, {j}] is constant in class {classes[k]}, so it has no density: "
             "var_smoothing must be above 0, and some feature must vary"
@@ -235,12 +234,11 @@ def bayes_decision(joint_log_likelihood: ArrayLike, cost_matrix: ArrayLike | Non
             )
         if not np.isfinite(costs := plain(given.floats())).all():
             Search().check(given, domains.FINITE)
-    if (
-        decisions := _core.least_risk(joint, costs, 0 if costs is None else costs.shape[1])
-    ) is None:
+    try:
+        return core.least_risk(joint, costs, 0 if costs is None else costs.shape[1])
+    except core.InvalidInput:
         Search().check(
             source, domains.FINITE._replace(lowest=-np.inf, description="finite or -inf")
         )
         row = np.isneginf(joint).all(axis=1).argmax()
-        raise ValueError(f"row {row} is impossible in every class; smooth the estimates")
-    return decisions
+        raise ValueError(f"row {row} is impossible in every class; smooth the estimates") from None

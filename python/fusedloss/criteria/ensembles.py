@@ -7,19 +7,23 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fusedloss import _core, losses
-from fusedloss._definitions.base import Array, Loss
-from fusedloss._inputs import as_input
+from fusedloss import losses
+from fusedloss._inputs import Array
+from fusedloss._inputs.arrays import as_input
+from fusedloss._inputs.frames import check_aligned
+from fusedloss._inputs.keys import with_keys
+from fusedloss._inputs.votes import LabelTable
+from fusedloss._loss.base import Loss
+from fusedloss._loss.constants import MEAN
 from fusedloss._names import as_fused
+from fusedloss._native import core
 from fusedloss.criteria._samples import (
+    FEW_RANKS,
     check_present,
     checked_weights,
     class_moments,
     column_key,
-    labels_of,
-    with_keys,
 )
-from fusedloss.evaluation._class_labels import LabelTable
 
 _ZERO_ONE = losses.ZeroOne()
 _LEAST_ODDS = 2.0**-52
@@ -32,7 +36,7 @@ class AdaBoostStep(NamedTuple):
 
 
 class LeafConstants(NamedTuple):
-    """The leaves that have weight, sorted, and a constant for each."""
+    """The leaves that have weight, in order, and a constant for each."""
 
     leaves: Array
     constants: Array
@@ -45,6 +49,7 @@ def knn_risk(
 
     `neighbor_labels` has a row for each sample, nearest first. A tie goes to the lowest label.
     """
+    check_aligned({"y": y, "neighbor_labels": neighbor_labels, "sample_weight": sample_weight})
     table = LabelTable("neighbor_labels", neighbor_labels)
     if len(table.shape) != 2 or 0 in table.shape:
         raise ValueError(
@@ -52,7 +57,10 @@ def knn_risk(
         )
     rows = table.shape[0]
     weight = checked_weights(sample_weight, rows).values
-    errors = table.run(lambda key: _core.vote_errors(key, table.ranks_of("y", y, rows), weight))
+    truth = table.column("y", y, rows)
+    errors, _ = with_keys(
+        lambda key: core.vote_errors(key, table.true_ranks(key, truth)[0], weight), table.key
+    )
     return errors[0] / (rows if weight is None else weight.sum())  # type: ignore[no-any-return]
 
 
@@ -64,6 +72,7 @@ def adaboost_step(
     Labels are binary, and a prediction above 0 is positive. alpha is log((1 - error) / error) / 2,
     kept within about 18 of 0. At an error of 0, one half or 1, the weights keep their proportions.
     """
+    check_aligned({"y": y, "predictions": predictions, "sample_weight": sample_weight})
     labels: Any = as_input("y", y)
     if len(labels.shape) != 1 or labels.mask is not None:
         raise ValueError(f"y must be one column without a mask, but has shape {labels.shape}")
@@ -72,7 +81,7 @@ def adaboost_step(
     if scores.values.itemsize < 8 and scores.values.dtype.kind in "fV":
         scores = scores._replace(values=scores.floats())  # or the loss would round the weights
     missed = _ZERO_ONE(labels, scores, sample_weight=weight, reduction="none").reshape(-1)
-    wrong, right = _core.rebalance(missed, weight)
+    wrong, right = core.rebalance(missed, weight)
     alpha = math.log(max(right, _LEAST_ODDS * wrong) / max(wrong, _LEAST_ODDS * right)) / 2
     return AdaBoostStep(wrong / (wrong + right), alpha, missed)
 
@@ -86,12 +95,13 @@ def leaf_constants(
 ) -> LeafConstants:
     """For each leaf, the `best_constant` to add to the scores of its rows."""
     fused, targets, offsets = as_fused(loss), as_input("y", y), as_input("scores", scores)
+    check_aligned({"y": y, "scores": scores, "leaf": leaf, "sample_weight": sample_weight})
     if not targets.shape:
         raise ValueError("y must have a row for each sample")
     key = column_key("leaf", leaf, targets.shape[0])
     weights = checked_weights(sample_weight, targets.shape[0])
     call: Any = (targets, offsets)
-    is_mean = type(fused) is losses.SquaredError and targets.mask is None
+    is_mean = fused._traits.constant is MEAN and targets.mask is None
     if is_mean and targets.shape == offsets.shape == key.values.shape:
         # A residual may be too large to square, which the general way does not mind.
         with contextlib.suppress(ValueError):
@@ -99,7 +109,7 @@ def leaf_constants(
             return LeafConstants(leaves.labels, leaves.means[:, 0].copy())
 
     fused(*call, sample_weight=weights.values)  # so that an error has the index of the whole
-    (order, ends), (key,) = with_keys(_core.sort_rows, key)
+    (order, ends), (key,) = with_keys(core.sort_rows, key.compact(FEW_RANKS))
     parts = np.split(order, ends[:-1])
     mass = np.array(
         [len(rows) if weights.values is None else weights.values[rows].sum() for rows in parts]
@@ -115,4 +125,4 @@ def leaf_constants(
                 offset=own_scores,
             )
         )
-    return LeafConstants(labels_of(key, ranks), np.array(constants))
+    return LeafConstants(key.labels(ranks).values, np.array(constants))

@@ -6,21 +6,21 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fusedloss import _core
-from fusedloss._definitions import domains
-from fusedloss._definitions.base import Array
-from fusedloss._inputs import Input, as_input
+from fusedloss._inputs import Array, domains
+from fusedloss._inputs.arrays import Input, as_input
+from fusedloss._inputs.frames import check_aligned
+from fusedloss._inputs.keys import Key, joined, with_keys
+from fusedloss._native import core
 from fusedloss.criteria._samples import (
+    FEW_RANKS,
     Weights,
     check_present,
     checked_matrix,
     checked_weights,
     class_moments,
     column_key,
-    with_keys,
 )
-from fusedloss.evaluation._groups import joined
-from fusedloss.evaluation._keys import Key
+from fusedloss.criteria._thresholds import exact_features, threshold_of
 
 _IMPURITIES = ("gini", "entropy", "squared_error", "misclassification")
 
@@ -43,7 +43,7 @@ class _Cells(NamedTuple):
 
     def impurity(self, criterion: str) -> tuple[float, float, int]:
         """The sum over the parts of weight x impurity, the total weight, and how many there are."""
-        return _core.impurity(self.part, self.label, self.mass, criterion)
+        return core.impurity(self.part, self.label, self.mass, criterion)
 
     def mean_impurity(self, criterion: str) -> float:
         total, weight, _ = self.impurity(criterion)
@@ -51,10 +51,11 @@ class _Cells(NamedTuple):
 
     def gain(self) -> tuple[float, float]:
         """The information gain, and the entropy of the parts themselves."""
-        return _core.information_gain(self.part, self.label, self.mass)
+        return core.information_gain(self.part, self.label, self.mass)
 
 
 def _cells(y: object, sample_weight: object, name: str = "", parts: object = None) -> _Cells:
+    check_aligned({"y": y, name: parts, "sample_weight": sample_weight})
     keys = [column_key("y", y)]
     rows = len(keys[0].values)
     keys += [column_key(name, parts, rows)] if name else []
@@ -70,7 +71,7 @@ def _cells(y: object, sample_weight: object, name: str = "", parts: object = Non
         mass = mass[mass > 0]
     else:
         table, keys = with_keys(
-            lambda y, *others: _core.cross_tables(y, list(others), weights.values), *keys
+            lambda y, *others: core.cross_tables(y, list(others), weights.values), *keys
         )
         part, label = table.nonzero()
         mass = table[part, label]
@@ -81,7 +82,7 @@ def _cells(y: object, sample_weight: object, name: str = "", parts: object = Non
 
 
 def _table(key: Key, features: list[Key], weights: Weights) -> Array:
-    return with_keys(lambda key: _core.cross_tables(key, features, weights.values), key)[0]
+    return with_keys(lambda key: core.cross_tables(key, features, weights.values), key)[0]
 
 
 def entropy(y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
@@ -115,10 +116,10 @@ def _check_criterion(criterion: object, choices: tuple[str, ...]) -> None:
 
 
 def _targets(y: object) -> Input:
-    source = as_input("y", y)
-    if len(source.shape) != 1 and source.shape[1:] != (1,):
+    source = as_input("y", y).as_column()
+    if len(source.shape) != 1:
         raise ValueError(f"y must be one column, but has shape {source.shape}")
-    return source.viewed(lambda array: array.reshape(-1))
+    return source
 
 
 def tree_cost(
@@ -135,6 +136,7 @@ def tree_cost(
         cells = _cells(y, sample_weight, "leaf", leaf)
         total, _, count = cells.impurity(criterion)
         return total * cells.unit + alpha * count
+    check_aligned({"y": y, "leaf": leaf, "sample_weight": sample_weight})
     targets = _targets(y)
     key = column_key("leaf", leaf, targets.shape[0])
     weights = checked_weights(sample_weight, targets.shape[0])
@@ -157,6 +159,7 @@ def best_split(
     _check_criterion(criterion, (*_IMPURITIES, "gain_ratio"))
     if operator.index(min_samples_leaf) < 1:
         raise ValueError(f"min_samples_leaf must be at least 1, not {min_samples_leaf}")
+    check_aligned({"X": X, "y": y, "sample_weight": sample_weight})
     source: Any = _targets(y) if criterion == "squared_error" else column_key("y", y).settled()
     rows = len(source.values)
     weights, matrix = checked_weights(sample_weight, rows), checked_matrix(X, rows)
@@ -174,6 +177,7 @@ def best_split(
             else np.average(targets[weights.values > 0], weights=weights.values[weights.values > 0])
         )
     else:
+        source = source.compact(FEW_RANKS + rows // 16)
         mass = _table(source, [], weights)[0]
         check_present("y", source, mass, weights)
         targets = source.row_ranks().astype(np.int32)
@@ -181,10 +185,17 @@ def best_split(
         is_pure = int(np.count_nonzero(mass)) < 2
         unit = 1.0
     try:
-        feature, threshold, gain = _core.best_split(
-            matrix.values, targets, classes, weights.values, criterion, min(min_samples_leaf, rows)
+        feature, below, above, gain = core.best_split(
+            exact_features(matrix),
+            targets,
+            classes,
+            weights.values,
+            criterion,
+            min(min_samples_leaf, rows),
         )
-    except _core.InvalidInput:
+    except core.InvalidInput:
         weights.search().check(matrix, domains.FINITE)
         raise
-    return None if is_pure or feature < 0 else Split(feature, threshold, gain * unit * unit)
+    if is_pure or feature < 0:
+        return None
+    return Split(feature, threshold_of(X, matrix, feature, below, above), gain * unit * unit)

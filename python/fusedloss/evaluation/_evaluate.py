@@ -1,21 +1,16 @@
-"""`evaluate`: any number of models and losses, by group, in one read of each array."""
+"""`evaluate`: any number of models and losses, by group, in one read. Pickles name this module."""
 
-from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fusedloss._definitions.base import Loss
-from fusedloss._fused import Fused
-from fusedloss.evaluation._groups import Grouping, key_columns
+from fusedloss._native.call import Fused
 from fusedloss.evaluation._job import Job, weigher_of
 from fusedloss.evaluation._request import Request
 from fusedloss.evaluation._statistics import Statistics
+from fusedloss.evaluation.entries import Losses, Missing
 from fusedloss.evaluation.report import Report
-
-Losses = Loss | str | Sequence[Loss | str]
-Missing = Literal["raise", "omit"]
 
 
 def evaluate(
@@ -39,10 +34,10 @@ def evaluate(
         "omit" leaves out the rows whose target is missing, and counts them. A missing prediction
         in a row that counts always raises.
     """
-    return report_of(Request(y_true, y_pred, losses, sample_weight, missing), by)
+    return report_of(Request(y_true, y_pred, losses, sample_weight, missing, by))
 
 
-def report_of(request: Request, by: Any) -> Report:
+def report_of(request: Request) -> Report:
     job = Job(request)
     entries = [entry for _, some in request.losses for entry in some]
     members: dict[Fused | None, list[int]] = {}
@@ -52,8 +47,7 @@ def report_of(request: Request, by: Any) -> Report:
     cohorts = [
         (weigher, [[own[k]] for own in terms for k in some]) for weigher, some in members.items()
     ]
-    grouping = Grouping(key_columns(by), request.rows, len(terms) * len(entries))
-    slots, omitted, *arrays = job.run(cohorts, grouping, [])
+    groups, (omitted, *arrays) = job.run(cohorts, [])
 
     by_cohort, by_measure = arrays[:3], arrays[3:]
     if len(members) > 1:
@@ -67,10 +61,10 @@ def report_of(request: Request, by: Any) -> Report:
         order = np.lexsort((entry_index, model))
         by_cohort = [array[cohort[order[: len(entries)]]] for array in by_cohort]
         by_measure = [array[order] for array in by_measure]
-    by_measure = [array.reshape(len(terms), len(entries), len(slots)) for array in by_measure]
+    by_measure = [array.reshape(len(terms), len(entries), groups.size) for array in by_measure]
     return Report(
         list(request.models),
         entries,
-        grouping.groups(slots),
+        groups,
         Statistics(omitted, *by_cohort, *by_measure),
     )

@@ -1,17 +1,16 @@
 """Lays a request out as the kernel takes it, and runs it."""
 
-import functools
 from typing import Any
 
 import numpy as np
 
-from fusedloss import _core, losses
-from fusedloss._definitions.base import Array, Loss
-from fusedloss._fused import Fused
-from fusedloss._inputs import Input
-from fusedloss._names import as_fused
-from fusedloss.evaluation._groups import Grouping
-from fusedloss.evaluation._request import Model, Request, levels_of
+from fusedloss._inputs import Array
+from fusedloss._inputs.arrays import Input
+from fusedloss._inputs.keys import Key, levels_of, with_keys
+from fusedloss._native import core
+from fusedloss._native.call import Fused
+from fusedloss.evaluation._request import Model, Request
+from fusedloss.evaluation.groups import Groups, most_slots, read_keys, within_slots
 
 # The index of an array of predictions, the kernel of a loss, and a coefficient.
 Term = tuple[int, Any, float]
@@ -19,16 +18,9 @@ Term = tuple[int, Any, float]
 Cohort = tuple[Fused | None, list[list[Term]]]
 
 
-def weigher_of(loss: Loss) -> Fused | None:
-    has_weights = isinstance(loss, losses.SoftmaxCrossEntropy) and (
-        loss.class_weight or loss.ignore_index is not None
-    )
-    return as_fused(loss) if has_weights else None
-
-
-@functools.lru_cache(256)
-def _without_weights(loss: losses.SoftmaxCrossEntropy) -> Fused:
-    return losses.SoftmaxCrossEntropy(loss.label_smoothing)
+def weigher_of(loss: Fused) -> Fused | None:
+    form = loss._traits.classes
+    return loss if form and form.unweighted else None
 
 
 class Job:
@@ -38,10 +30,8 @@ class Job:
         # For each entry: its loss's kernel, and its level's column or None.
         self._entries = [
             (
-                (
-                    _without_weights(entry.loss) if weigher_of(entry.loss) else as_fused(entry.loss)
-                )._kernel,
-                k if levels_of(loss) else None,
+                (entry.loss._averaged if weigher_of(entry.loss) else entry.loss)._kernel,
+                k if loss._traits.levels else None,
             )
             for loss, entries in request.losses
             for k, entry in enumerate(entries)
@@ -60,25 +50,25 @@ class Job:
             terms.append((first if k is None else len(self._arrays) - 1, kernel, 1.0))
         return terms
 
-    def run(self, cohorts: list[Cohort], grouping: Grouping, baseline: list[Term]) -> list[Array]:
-        """The slots that have rows, followed by the arrays of `Statistics`."""
+    def run(self, cohorts: list[Cohort], baseline: list[Term]) -> tuple[Groups, list[Array]]:
+        """The groups that have rows, and the arrays of `Statistics`."""
         request = self._request
         kernels = [
             (weigher._kernel if weigher else None, measures) for weigher, measures in cohorts
         ]
+        most = most_slots(request.rows, sum(len(measures) for _, measures in cohorts))
+
+        def evaluate(*given: Key) -> tuple[Groups, list[Array]]:
+            keys = within_slots(list(given), most)
+            slots, *arrays = core.evaluate(
+                request.y, request.weight, self._arrays, kernels, baseline, keys, request.omits
+            )
+            return Groups(
+                tuple(name for name, _ in request.by), tuple(levels_of(keys, slots))
+            ), arrays
+
         try:
-            while not (
-                arrays := _core.evaluate(
-                    request.y,
-                    request.weight,
-                    self._arrays,
-                    kernels,
-                    baseline,
-                    grouping.keys,
-                    request.omits,
-                )
-            ):
-                grouping.settle()
-        except _core.InvalidInput:
-            arrays = None
-        return arrays or request.explain()
+            return with_keys(evaluate, *read_keys(request.by, request.rows, most))[0]
+        except core.InvalidInput:
+            pass
+        request.explain()

@@ -1,62 +1,28 @@
 """The checked arguments of an evaluation, and the wording of what is wrong with their values."""
 
-import functools
 from collections.abc import Mapping
 from typing import Any, NoReturn
 
 import numpy as np
 
-from fusedloss import _faults, _row_faults, losses
-from fusedloss._columns import frame_columns
-from fusedloss._definitions.links import has_columns
-from fusedloss._definitions.multiclass import Multiclass
-from fusedloss._definitions.pointwise import Pointwise
-from fusedloss._fused import Fused
-from fusedloss._inputs import Input, as_input
-from fusedloss._names import as_fused, name_of
-from fusedloss.evaluation.report import Entry
+from fusedloss._inputs.arrays import Input, as_input
+from fusedloss._inputs.frames import check_aligned, frame_columns
+from fusedloss._inputs.weights import row_weights
+from fusedloss._loss import faults
+from fusedloss._loss.arguments import read_arguments
+from fusedloss.evaluation.entries import checked_losses
+from fusedloss.evaluation.groups import key_columns
 
 # One model's predictions: an array, or the columns of a frame that has one for each level.
 Model = Input | list[Input]
 
 
-def levels_of(loss: Fused) -> tuple[float, ...]:
-    return loss._levels if isinstance(loss, Pointwise) else ()
-
-
-@functools.lru_cache(256)
-def _entries_of(given: Any) -> tuple[Fused, list[Entry]]:
-    loss = as_fused(given)
-    if levels := levels_of(loss):
-        return loss, [Entry(name_of(each), each) for each in map(losses.Quantile, levels)]
-    return loss, [Entry(given if isinstance(given, str) else name_of(loss), loss)]
-
-
-def checked_losses(given: Any) -> list[tuple[Fused, list[Entry]]]:
-    """Each loss, with its entries in the report."""
-    listed = given if isinstance(given, list | tuple) else [given]
-    if not listed:
-        raise ValueError("losses is empty")
-    checked = [
-        _entries_of(x if isinstance(x, str) else as_fused(x, "each of losses")) for x in listed
-    ]
-    if len({has_columns(loss) for loss, _ in checked}) > 1:
-        wide, plain = (
-            next(x for x, _ in checked if has_columns(x) == kind) for kind in (True, False)
-        )
-        raise ValueError(
-            f"{wide!r} takes several columns from each model but {plain!r} takes one: "
-            "evaluate them in separate calls"
-        )
-    return checked
-
-
-def _as_column(source: Input) -> Input:
-    return source.part(np.s_[:, 0]) if source.shape[1:] == (1,) else source
-
-
 def _in_any_column(flags: Any) -> Any:
     return flags.any(axis=1) if flags.ndim > 1 else flags
+
+
+def _model_name(label: object) -> str:
+    return "y_pred" if label is None else f"y_pred[{label!r}]"
 
 
 class Request:
@@ -67,40 +33,38 @@ class Request:
         given_losses: object,
         sample_weight: object,
         missing: str,
+        by: object = None,
     ) -> None:
         if not isinstance(missing, str) or missing not in ("raise", "omit"):
             raise ValueError(f"missing must be 'raise' or 'omit', not {missing!r}")
         self.omits = missing == "omit"
         self.losses = checked_losses(given_losses)
-        self.y = _as_column(as_input("y_true", y_true))
-        self.weight = (
-            None if sample_weight is None else _as_column(as_input("sample_weight", sample_weight))
-        )
-        self._has_classes = any(isinstance(loss, Multiclass) for loss, _ in self.losses)
-        self._takes_columns = has_columns(self.losses[0][0])
+        self.y, self.by = as_input("y_true", y_true).as_column(), key_columns(by)
+        self._has_classes = any(loss._traits.classes for loss, _ in self.losses)
+        self._takes_columns = self.losses[0][0]._traits.has_columns
         self.models = self._models(y_pred)
         self._check_shapes()
         self.rows = self.y.shape[0]
+        self.weight = row_weights(sample_weight, self.rows)
+
+        models = y_pred.items() if isinstance(y_pred, Mapping) else [(None, y_pred)]
+        named = {"y_true": y_true} | {_model_name(label): given for label, given in models}
+        if len(self.y.shape) == 2:
+            check_aligned(named, axis=1)
+        keys = {f"by[{name!r}]": column for name, column in self.by}
+        check_aligned({**named, "sample_weight": sample_weight, **keys})
         if self.y.mask is not None:
             self.y = self.y._replace(mask=_in_any_column(self.y.mask))
             if not self.omits:
                 self._check_no_target_is_missing()
 
     def _models(self, y_pred: Any) -> dict[Any, Model]:
-        named = (
-            list(y_pred.items())
-            if isinstance(y_pred, Mapping)
-            else None
-            if self._takes_columns
-            else frame_columns(y_pred)
-        )
+        named = None if self._takes_columns else frame_columns(y_pred)
+        named = list(y_pred.items()) if isinstance(y_pred, Mapping) else named
         if named is None:
             label = getattr(y_pred, "name", None)
-            return {
-                label if isinstance(label, str) and label else "model": self._model(
-                    "y_pred", y_pred
-                )
-            }
+            label = label if isinstance(label, str) and label else "model"
+            return {label: self._model("y_pred", y_pred)}
         if not named:
             raise ValueError("y_pred holds no models")
         models = {label: self._model(f"y_pred[{label!r}]", given) for label, given in named}
@@ -112,7 +76,7 @@ class Request:
 
     def _model(self, name: str, given: Any) -> Model:
         if not self._takes_columns:
-            return _as_column(as_input(name, given))
+            return as_input(name, given).as_column()
         if isinstance(given, list) and given and isinstance(given[0], Input):
             return given
         if self._has_classes or (columns := frame_columns(given)) is None:
@@ -126,14 +90,10 @@ class Request:
                 f"y_true must have one target for each row, but has shape {y.shape}; "
                 "flatten several outputs, and name them with `by`"
             )
-        if self.weight is not None and self.weight.shape != y.shape[:1]:
-            raise ValueError(
-                f"sample_weight has shape {self.weight.shape} but y_true has {y.shape[0]} rows"
-            )
         for model in self.models.values():
             if isinstance(model, list):
                 for loss, _ in self.losses:
-                    if len(model) != len(levels_of(loss)):
+                    if len(model) != len(loss._traits.levels):
                         raise ValueError(
                             f"{loss!r} needs a column for each of its levels, "
                             f"but got {len(model)} columns"
@@ -149,7 +109,7 @@ class Request:
                 )
             else:
                 for loss, _ in self.losses:
-                    loss._arguments(0, y, model, None, "mean", None)
+                    read_arguments(loss, 0, y, model, None, "mean", None)
 
     def _check_column(self, column: Input) -> None:
         if column.shape != self.y.shape:
@@ -193,9 +153,7 @@ class Request:
                     else [(loss, model)]
                 )
                 for part, z in pairs:
-                    call = as_fused(part)._arguments(0, y, z, weight, "mean", None)
-                    if isinstance(part, Multiclass):
-                        _row_faults.check_multiclass(part, call)
-                    elif isinstance(part, Pointwise):
-                        _faults.check_pointwise(part, call)
+                    faults.check_call(
+                        part._traits, read_arguments(part, 0, y, z, weight, "mean", None)
+                    )
         raise ValueError("a sample_weight times its class_weight is beyond the range of float64")

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fusedloss import _core
-from fusedloss._definitions.base import Array
+from fusedloss._inputs import Array
+from fusedloss._native import core
 
 
 class Statistics(NamedTuple):
@@ -24,16 +24,18 @@ class Statistics(NamedTuple):
     deviation: Array
 
 
-def standard_error(of: Statistics, is_root: list[bool]) -> Array:
-    """`is_root` says which losses are roots of means."""
-    return _core.standard_errors(of, is_root).reshape(of.mean.shape)
+def standard_error(of: Statistics, kernels: list["core.Kernel"]) -> Array:
+    """`kernels` has one for each loss, which knows whether its cost is a function of the mean."""
+    return core.standard_errors(of, kernels).reshape(of.mean.shape)
 
 
-def merge(parts: list[tuple[Statistics, Array]], groups: int, is_root: list[bool]) -> Statistics:
+def merge(
+    parts: list[tuple[Statistics, Array]], groups: int, kernels: list["core.Kernel"]
+) -> Statistics:
     """Each part comes with the places of its groups among all of them."""
     whole = Statistics(*(np.zeros((*x.shape[:-1], groups), x.dtype.type) for x in parts[0][0]))
     for part, places in parts:
         if np.isinf(part.weight).any():
             raise ValueError("cannot add reports whose weights sum to more than float64 holds")
-        _core.add_statistics(whole, part, places, is_root)
+        core.add_statistics(whole, part, places, kernels)
     return whole

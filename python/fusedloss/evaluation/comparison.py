@@ -7,19 +7,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fusedloss import _extras, losses
-from fusedloss._definitions.base import Array, Loss
-from fusedloss._definitions.domains import LEVEL
+from fusedloss import _extras
+from fusedloss._inputs import Array
+from fusedloss._inputs.domains import LEVEL
+from fusedloss._loss.base import Loss
 from fusedloss._names import as_fused
-from fusedloss.evaluation import _text
-from fusedloss.evaluation._evaluate import Missing, report_of
-from fusedloss.evaluation._groups import Grouping
+from fusedloss.evaluation import text
+from fusedloss.evaluation._evaluate import report_of
 from fusedloss.evaluation._job import Job, weigher_of
 from fusedloss.evaluation._request import Request
 from fusedloss.evaluation._statistics import Statistics, standard_error
 from fusedloss.evaluation._student import critical_value
-
-_SQUARED = losses.SquaredError()
+from fusedloss.evaluation.entries import Missing
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -42,9 +41,9 @@ class Comparison:
 
     def __repr__(self) -> str:
         note = f"[model minus {self.baseline!r}, simultaneous {100 * self.confidence:g}% intervals]"
-        return "\n".join([*_text.table_lines(self._columns(), 1), note])
+        return "\n".join([*text.table_lines(self._columns(), 1), note])
 
-    def _columns(self) -> _text.Columns:
+    def _columns(self) -> text.Columns:
         numbers = {
             name: getattr(self, name).tolist() for name in ("difference", "stderr", "low", "high")
         }
@@ -75,10 +74,10 @@ def compare(
         raise ValueError(
             f"unknown baseline {baseline!r}; the models are: {', '.join(map(repr, models))}"
         )
-    is_root = isinstance(fused, losses.RootMeanSquaredError)
+    function = fused._traits.of_mean
     costs = np.zeros(len(models))
-    if baseline is None or is_root:
-        means = report_of(request, None)._statistics.mean
+    if baseline is None or function:
+        means = report_of(request)._statistics.mean
         costs = np.add.reduce(means[..., 0] / means.shape[1], 1)
     base = int(costs.argmin()) if baseline is None else models.index(baseline)
 
@@ -86,13 +85,12 @@ def compare(
     measures = []
     for model, cost in zip(request.models.values(), costs.tolist(), strict=True):
         terms = job.terms(model)
-        if is_root:  # by the delta method, a row moves the root R by its square over 2 R
-            measures.append([(terms[0][0], _SQUARED._kernel, 0.5 / cost if cost > 0 else 0.0)])
+        if function:  # by the delta method, a row moves the cost by its loss times the slope
+            measures.append([(terms[0][0], function.inner._kernel, function.slope(cost))])
         else:
             measures.append([(index, kernel, 1 / len(terms)) for index, kernel, _ in terms])
     subtracted = measures.pop(base)
-    _, *arrays = job.run([(weigher_of(fused), measures)], Grouping([], request.rows, 1), subtracted)
-    paired = Statistics(*arrays)
+    paired = Statistics(*job.run([(weigher_of(fused), measures)], subtracted)[1])
     if paired.count.item() < 2:
         raise ValueError(
             f"a comparison needs at least two rows that count, but has {paired.count.item()}"
@@ -102,8 +100,8 @@ def compare(
         values = others.ravel().tolist()
         return np.array([*values[:base], 0.0, *values[base:]])
 
-    difference = costs - costs[base] if is_root else with_baseline(paired.mean)
-    stderr = with_baseline(standard_error(paired, [False]))
+    difference = costs - costs[base] if function else with_baseline(paired.mean)
+    stderr = with_baseline(standard_error(paired, [subtracted[0][1]]))
     # Bonferroni's bound. Any model could have come out best, so then every pair counts.
     intervals = math.comb(len(models), 2) if baseline is None else len(models) - 1
     effective_rows = round(paired.concentration.item() ** -2, 6)

@@ -5,21 +5,24 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fusedloss import _core, losses
-from fusedloss._definitions import domains
-from fusedloss._definitions.base import Array, Loss
-from fusedloss._faults import Search
-from fusedloss._fused import Fused
-from fusedloss._inputs import BFLOAT16, Input, as_input
-from fusedloss._kernels import repeated
+from fusedloss import losses
+from fusedloss._inputs import Array, domains
+from fusedloss._inputs.arrays import BFLOAT16, Input, as_input, repeated
+from fusedloss._inputs.errors import Search
+from fusedloss._inputs.frames import check_aligned, library_of
+from fusedloss._inputs.keys import Key, with_keys
+from fusedloss._inputs.votes import LabelTable
+from fusedloss._loss.base import Loss
+from fusedloss._loss.traits import Smoothness, Traits
 from fusedloss._names import as_fused
-from fusedloss.evaluation._class_labels import LabelTable
-from fusedloss.evaluation._keys import Key
+from fusedloss._native import core
+from fusedloss._native.call import Fused
 
 _SQUARED = losses.SquaredError()
 _LOGISTIC = losses.Logistic()
 _SOFTMAX = losses.SoftmaxCrossEntropy()
 _BINARY, _CATEGORICAL = losses.BinaryCrossEntropy(), losses.CategoricalCrossEntropy()
+_LOGIT_FORMULAS = (_LOGISTIC._formula(), _SOFTMAX._formula())
 
 
 class BiasVariance(NamedTuple):
@@ -45,14 +48,14 @@ def bias_variance(
         The target without its noise: the true mean, the most likely label, or the true probability.
     """
     fused = as_fused(loss)
-    if isinstance(fused, losses.ZeroOne):
+    traits, named = fused._traits, {"y_true": y_true, "noiseless": noiseless}
+    if library_of(predictions) == "pandas":  # whose columns are the samples
+        named["predictions"] = getattr(predictions, "T", None)
+    check_aligned(named)
+    if traits.smoothness is Smoothness.STEP:
         return _zero_one(y_true, predictions, noiseless)
-    is_multiclass = fused == _SOFTMAX or isinstance(fused, losses.CategoricalCrossEntropy)
-    if not (
-        is_multiclass
-        or fused in (_SQUARED, _LOGISTIC)
-        or isinstance(fused, losses.BinaryCrossEntropy)
-    ):
+    is_multiclass = traits.classes is not None
+    if fused._averaged is not fused or not (_is_cross_entropy(fused) or _is_squared(traits)):
         raise ValueError(
             f"{fused!r} has no bias-variance decomposition here; use SquaredError, ZeroOne, "
             "Logistic, BinaryCrossEntropy, CategoricalCrossEntropy or a plain SoftmaxCrossEntropy"
@@ -61,7 +64,16 @@ def bias_variance(
     _check_rounds(z.shape, is_multiclass)
     y = _target(as_input("y_true", y_true), z, z.shape[1:2], z.shape[1:])
     ideal = None if noiseless is None else _target(as_input("noiseless", noiseless), z, z.shape[1:])
-    return _squared(y, z, ideal) if fused == _SQUARED else _cross_entropy(fused, y, z, ideal)
+    return _squared(y, z, ideal) if _is_squared(traits) else _cross_entropy(fused, y, z, ideal)
+
+
+def _is_squared(traits: Traits) -> bool:
+    return traits.is_of_residuals and traits.smoothness is Smoothness.QUADRATIC
+
+
+def _is_cross_entropy(loss: Fused) -> bool:
+    """Of probabilities, or of logits by the very formula that the decomposition uses."""
+    return loss._traits.family.kind == "chance" or loss._formula() in _LOGIT_FORMULAS
 
 
 def _check_rounds(shape: tuple[int, ...], is_multiclass: bool) -> None:
@@ -73,8 +85,7 @@ def _check_rounds(shape: tuple[int, ...], is_multiclass: bool) -> None:
 
 
 def _target(given: Input, z: Input, *shapes: tuple[int, ...]) -> Input:
-    if given.shape[1:] == (1,) and given.shape not in shapes:
-        given = given.part(np.s_[:, 0])
+    given = given if given.shape in shapes else given.as_column()
     if given.shape not in shapes:
         raise ValueError(
             f"{given.name} has shape {given.shape} but predictions has shape {z.shape}"
@@ -114,8 +125,8 @@ def _cross_entropy(loss: Fused, y: Any, z: Input, ideal: Any) -> BiasVariance:
     is_binary = len(z.shape) == 2
     of_logits, of_probabilities = (_LOGISTIC, _BINARY) if is_binary else (_SOFTMAX, _CATEGORICAL)
     logits = z
-    if isinstance(loss, losses.BinaryCrossEntropy | losses.CategoricalCrossEntropy):
-        logits = Input(z.name, _logits(z, loss.eps))
+    if loss._traits.family.takes == "probabilities":
+        logits = Input(z.name, _logits(z, loss._parameters["eps"]))
     main = _mean_of_rounds(logits)
     peaks = main if is_binary else main.max(axis=-1)
     if (is_undefined := np.isnan(peaks) if is_binary else ~np.isfinite(peaks)).any():
@@ -138,8 +149,7 @@ def _cross_entropy(loss: Fused, y: Any, z: Input, ideal: Any) -> BiasVariance:
 
 def _logits(z: Input, eps: float) -> Array:
     p = z.floats()
-    if not (p.min() >= 0 and p.max() <= 1):
-        Search().check(z, domains.PROBABILITY)
+    Search().check(z, domains.PROBABILITY)
     with np.errstate(all="ignore"):
         odds = np.clip(p, eps, 1 - eps)
         if p.ndim == 2:
@@ -154,14 +164,16 @@ def _zero_one(y_true: object, predictions: object, noiseless: object) -> BiasVar
     _check_rounds(table.shape, False)
     rounds, rows = table.shape
 
-    def count(key: Key) -> list[Array] | None:
-        truth = table.ranks_of("y_true", y_true, rows)
-        votes = _core.count_votes(key, rounds, truth)
-        return votes and [truth, *votes]
+    columns = [table.column("y_true", y_true, rows)]
+    columns += [] if noiseless is None else [table.column("noiseless", noiseless, rows)]
 
-    truth, mode, for_mode, for_truth = table.run(count)
+    def count(key: Key) -> tuple[list[Array], list[Array]]:
+        ranks = table.true_ranks(key, *columns)
+        return ranks, core.count_votes(key, rounds, ranks[0])
+
+    ranks, (mode, for_mode, for_truth) = with_keys(count, table.key)[0]
+    truth, ideal = ranks[0], ranks[-1]
     size = rounds * rows
     loss, variance = ((size - int(x.sum(dtype=np.int64))) / size for x in (for_truth, for_mode))
-    ideal = truth if noiseless is None else table.ranks_of("noiseless", noiseless, rows)
     bias, noise = (int(np.count_nonzero(labels != ideal)) / rows for labels in (mode, truth))
     return BiasVariance(loss, bias, variance, None if noiseless is None else noise)

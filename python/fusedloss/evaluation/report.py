@@ -2,28 +2,21 @@
 
 import functools
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from fusedloss import _extras
-from fusedloss._columns import objects
-from fusedloss._definitions.base import Array, Loss
-from fusedloss._definitions.pointwise import RootMeanSquaredError
-from fusedloss.evaluation import _text
-from fusedloss.evaluation._groups import Groups, unite
-from fusedloss.evaluation._keys import Labels
+from fusedloss._inputs import Array
+from fusedloss._inputs.identity import objects
+from fusedloss._inputs.keys import Levels
+from fusedloss.evaluation import text
 from fusedloss.evaluation._statistics import Statistics, merge, standard_error
+from fusedloss.evaluation.entries import Entry
+from fusedloss.evaluation.groups import Groups, unite
 
 _FIELDS = ("mean", "stderr", "total", "weight", "count", "omitted")
 _MOST_SHOWN = 60
-
-
-class Entry(NamedTuple):
-    """One place on a report's axis of losses."""
-
-    label: str
-    loss: Loss
 
 
 class Report:
@@ -54,7 +47,7 @@ class Report:
 
     @functools.cached_property
     def groups(self) -> list[Any]:
-        """Sorted labels, or tuples of them for several keys. None is a missing key, or no key."""
+        """Labels in order, or tuples of them for several keys. None is a missing key, or no key."""
         return self._groups.tolist()
 
     @functools.cached_property
@@ -66,11 +59,11 @@ class Report:
     @functools.cached_property
     def stderr(self) -> Array:
         """The standard error of the mean, or NaN for a cell of fewer than two rows."""
-        return self._full(standard_error(self._statistics, self._roots()))
+        return self._full(standard_error(self._statistics, self._kernels()))
 
     @property
     def total(self) -> Array:
-        """sum(w l), and for RMSE sum(w r^2)."""
+        """sum(w l), where for a function of a mean, such as RMSE, l is what it averages."""
         return self._full(self._statistics.total)
 
     @property
@@ -117,7 +110,7 @@ class Report:
                 raise ValueError(f"cannot add reports whose {what} differ: {ours} and {theirs}")
         groups, first, second = unite(self._groups, other._groups)
         parts = [(self._statistics, first), (other._statistics, second)]
-        statistics = merge(parts, groups.size, self._roots())
+        statistics = merge(parts, groups.size, self._kernels())
         return Report(self._models, self._entries, groups, statistics)
 
     __radd__ = __add__
@@ -142,7 +135,7 @@ class Report:
         keys = state["keys"]
         self._models, self._entries = state["models"], tuple(Entry(*x) for x in state["losses"])
         self._groups = Groups(
-            tuple(key[0] for key in keys), tuple(Labels(*key[1:]) for key in keys)
+            tuple(key[0] for key in keys), tuple(Levels(*key[1:]) for key in keys)
         )
         self._statistics = Statistics(*(state[name] for name in Statistics._fields))
 
@@ -156,8 +149,8 @@ class Report:
         view.setflags(write=False)
         return view
 
-    def _roots(self) -> list[bool]:
-        return [isinstance(entry.loss, RootMeanSquaredError) for entry in self._entries]
+    def _kernels(self) -> list[Any]:
+        return [entry.loss._kernel for entry in self._entries]
 
     def _label_names(self) -> list[str]:
         """A key that is named like another column gets a prefix."""
@@ -168,7 +161,7 @@ class Report:
             names.append(name)
         return names
 
-    def _columns(self, cells: Array, fields: Sequence[str] = _FIELDS) -> _text.Columns:
+    def _columns(self, cells: Array, fields: Sequence[str] = _FIELDS) -> text.Columns:
         """Of the cells at these places in `mean.ravel()`."""
         index = model, loss, group = np.unravel_index(cells, self.mean.shape)
         columns = [objects(self._models)[model].tolist(), objects(self.losses)[loss].tolist()]
@@ -179,5 +172,5 @@ class Report:
     def _table(self, cells: Array, gap_after: int | None = None) -> list[str]:
         fields = ["mean", "stderr", "count"] + ["omitted"] * bool(self._statistics.omitted.any())
         return list(
-            _text.table_lines(self._columns(cells, fields), len(self._label_names()), gap_after)
+            text.table_lines(self._columns(cells, fields), len(self._label_names()), gap_after)
         )

@@ -6,23 +6,18 @@ import math
 import numpy as np
 
 from fusedloss import losses
-from fusedloss._definitions.base import Array
-from fusedloss._definitions.multiclass import Multiclass
-from fusedloss._fused import Fused
+from fusedloss._inputs import Array
+from fusedloss._native.call import Fused
 from fusedloss.linear import _lbfgs
-from fusedloss.linear._blocks import Blocks
 from fusedloss.linear._interior import InteriorPoint
-from fusedloss.linear._newton import ASYMPTOTIC, MOST_FACTORED, Newton
-from fusedloss.linear._pieces import PIECEWISE_LINEAR
+from fusedloss.linear._newton import MOST_FACTORED, Newton
 from fusedloss.linear._problem import Evaluated, Problem, Solution
-from fusedloss.linear._rows import Rows
+from fusedloss.linear.blocks import Blocks
+from fusedloss.linear.definition import chained
 from fusedloss.linear.results import Fit
+from fusedloss.linear.rows import Rows
 from fusedloss.penalties import Penalty
 
-_REFUSED: dict[type, str] = {
-    losses.ZeroOne: "its gradient is 0 everywhere, and its exact optimum is NP-hard to find",
-    losses.Perceptron: "w = 0 is always an optimum, and classifies nothing",
-}
 _FIRST_WORKING_SET = 100
 
 
@@ -38,7 +33,7 @@ class Fitter:
         tol: float,
         max_iter: int,
     ) -> None:
-        if reason := _REFUSED.get(type(loss)):
+        if reason := loss._traits.why_untrainable:
             raise ValueError(
                 f"{loss!r} cannot be minimised: {reason}. Fit Hinge or Logistic instead"
             )
@@ -57,16 +52,16 @@ class Fitter:
     def problems(self) -> list[Problem]:
         """One, or else one for each quantile level, since those share nothing."""
         with np.errstate(all="ignore"):
-            if not isinstance(self.loss, losses.Quantile):
-                return [Problem(self.blocks, self.loss, self._outputs, self._fit_intercept)]
-            return [
-                Problem(self.blocks.derive(Rows.level, k), self.loss, 1, self._fit_intercept)
-                for k in range(self._outputs)
-            ]
+            if levels := self.loss._traits.levels:
+                return [self._problem_of(level) for level in levels]
+            return [Problem(self.blocks, self.loss, self._outputs, self._fit_intercept)]
+
+    def _problem_of(self, loss: Fused) -> Problem:
+        """Of the same rows, under a loss that has one output."""
+        return Problem(self.blocks.derive(Rows.with_loss, loss), loss, 1, self._fit_intercept)
 
     def cost(self, blocks: Blocks, parameters: Array) -> float:
-        cost: float = blocks.total(Rows.cost, parameters, False)[0]
-        return math.sqrt(cost) if isinstance(self.loss, losses.RootMeanSquaredError) else cost
+        return chained(self.loss, *blocks.total(Rows.cost, parameters, False))[0]
 
     def solve(self, penalty: Penalty | None, start: Array | None) -> Solution:
         # The cost is the mean over the levels, so each on its own is penalised that much more.
@@ -81,7 +76,7 @@ class Fitter:
                 for problem, part in zip(self.problems, parts, strict=True)
             ]
         )
-        if isinstance(self.loss, Multiclass):
+        if self.loss._traits.classes:
             # Only differences between classes matter, so what no penalty fixes gets a mean of 0.
             free = np.s_[:, -1:] if l1 or l2 else np.s_[:]
             parameters[free] -= parameters[free].mean(axis=0)
@@ -103,28 +98,44 @@ class Fitter:
         )
 
     def _solve(self, problem: Problem, start: Array | None) -> Solution:
-        if isinstance(self.loss, PIECEWISE_LINEAR):
+        if problem.traits.pieces:
             return InteriorPoint(problem, self._tol).run(self._max_iter)
-        if problem.is_root and not any(problem.strengths):
+        if problem.traits.of_mean and not any(problem.strengths):
             # The same optimum, and smooth even at a perfect fit.
-            problem = Problem(problem.blocks, losses.SquaredError(), 1, self._fit_intercept)
+            problem = Problem(problem.blocks, problem.loss._averaged, 1, self._fit_intercept)
         here = problem.evaluate(problem.start())
         first_value = here.value
         if not math.isfinite(first_value):
             raise ValueError("the loss overflows even for a constant model: rescale y")
         if start is not None:
             here = min(problem.evaluate(problem.point_of(start)), here, key=lambda x: x.value)
+        if problem.traits.is_convex or not problem.traits.is_of_residuals:
+            return self._descend(problem, here, first_value)
+        # Such a loss may see no slope from a constant, so a robust convex fit is a second start.
+        starts = here, problem.evaluate(self._robust_fit(problem, start))
+        solutions = [self._descend(problem, each, first_value) for each in starts]
+        return min(solutions, key=lambda x: problem.evaluate(x.point).value)
+
+    def _robust_fit(self, problem: Problem, start: Array | None) -> Array:
+        """Under a loss that has the same curvature at 0, and then only straightens."""
+        curvature = problem.loss.value_grad_hess([0.0], [0.0])[2][0]
+        width = min(max(curvature, 1e-200), 1e200) ** -0.5
+        l1, l2 = (strength * width**2 for strength in problem.strengths)
+        robust = self._problem_of(losses.PseudoHuber(width)).penalised(l1, l2)
+        return self._solve(robust, start).point
+
+    def _descend(self, problem: Problem, here: Evaluated, first_value: float) -> Solution:
         if problem.strengths[0]:
             return self._by_working_sets(problem, here, first_value)
         work = problem.entries * problem.outputs * problem.hessian_cost
-        is_quadratic = isinstance(problem.loss, losses.SquaredError)
+        is_quadratic = problem.is_quadratic and not problem.traits.of_mean
         if is_quadratic or problem.size > MOST_FACTORED or work <= 1e6:
             return Newton(problem, self._tol).run(here, first_value, self._max_iter, 0)
         return self._from_lbfgs(problem, here, first_value)
 
     def _from_lbfgs(self, problem: Problem, here: Evaluated, first_value: float) -> Solution:
         """Newton's steps finish if L-BFGS lacks evidence: only they can see a slide to infinity."""
-        is_asymptotic = isinstance(self.loss, ASYMPTOTIC)
+        is_asymptotic = problem.traits.is_asymptotic
         may_diverge = is_asymptotic and not any(problem.strengths)
         goal = 1e-4 if may_diverge else self._tol / 4
         here, iterations, is_flat = _lbfgs.descend(problem, here, goal, self._max_iter)

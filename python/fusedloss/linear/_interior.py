@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fusedloss._definitions.base import Array
+from fusedloss._inputs import Array
 from fusedloss.linear._matrix import Matrix
 from fusedloss.linear._pieces import Barrier, ClassPieces, Reach, ScalarPieces, pieces_of
 from fusedloss.linear._problem import Problem, Solution
-from fusedloss.linear._rows import Curvature, Rows
 from fusedloss.linear._systems import Solver, System, factored
+from fusedloss.linear.rows import Curvature, Rows
 
 # Conjugate gradients struggle near the optimum, so factoring pays for longer than for Newton.
 _MOST_FACTORED = 4000

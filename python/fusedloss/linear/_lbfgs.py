@@ -1,16 +1,16 @@
 """SciPy's L-BFGS on whitened features, which on large data gets far before a Hessian is needed."""
 
 import numpy as np
-import scipy.linalg
-import scipy.optimize
 
-from fusedloss._definitions.base import Array
+from fusedloss._inputs import Array
 from fusedloss.linear._problem import Evaluated, Problem
-from fusedloss.linear._rows import Rows
+from fusedloss.linear.rows import Rows
 
 
 def _whitening(problem: Problem) -> Array:
     """T, such that T^T H T is about the identity for each output's Hessian H; or its diagonal."""
+    import scipy.linalg
+
     l2, width = problem.l2[: problem.width], problem.width
     # A sample of the rows that costs about one sweep.
     every = 1 + width // (20 * problem.outputs)
@@ -30,6 +30,8 @@ def descend(
     problem: Problem, start: Evaluated, tol: float, max_iter: int
 ) -> tuple[Evaluated, int, bool]:
     """The best point, the iterations, and whether the gradient fell to `tol` even when whitened."""
+    import scipy.optimize
+
     whitening, shape = _whitening(problem), (problem.outputs, problem.width)
 
     def times(vector: Array, matrix: Array) -> Array:

@@ -5,17 +5,17 @@ from typing import Any
 
 import numpy as np
 
-from fusedloss import _core
-from fusedloss._definitions.base import Array
-from fusedloss._definitions.features import as_features, check_finite, is_sparse
+from fusedloss._inputs import Array
+from fusedloss._inputs.features import as_features, check_finite, is_sparse
+from fusedloss._native import core
 
 
-def _design(features: Any, values: Array | None = None) -> _core.Design:
+def _design(features: Any, values: Array | None = None) -> core.Design:
     if not is_sparse(features):
-        return _core.DenseDesign(features)
+        return core.DenseDesign(features)
     values = features.data if values is None else values
     rows, columns = features.shape
-    return _core.SparseDesign(
+    return core.SparseDesign(
         values, features.indices, features.indptr, rows, columns, features.format == "csr"
     )
 
@@ -31,7 +31,7 @@ class Matrix:
         self.features, self.design = features, _design(features)
         self.rows, self.columns = features.shape
         self.entries = int(features.indptr[-1]) if is_sparse(features) else features.size
-        self.is_dense = isinstance(self.design, _core.DenseDesign)
+        self.is_dense = isinstance(self.design, core.DenseDesign)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _rebuilt, (self.features,)
@@ -48,7 +48,7 @@ class Matrix:
 
     def moments(self, weights: Array | None, centre: Array) -> Array:
         """The weighted sums of x and of x^2."""
-        if isinstance(self.design, _core.DenseDesign):
+        if isinstance(self.design, core.DenseDesign):
             return self.design.moments(weights, centre)
         weights = np.ones(self.rows) if weights is None else weights
         squares = _design(self.features, np.square(self.features.data, dtype=float))
@@ -60,18 +60,26 @@ class Matrix:
 
     def gram(self, weights: Array | None, centre: Array, every: int = 1) -> Array:
         """The weighted sum of x x^T. For a dense matrix, `every` thins the rows out."""
-        if isinstance(self.design, _core.DenseDesign):
+        if isinstance(self.design, core.DenseDesign):
             return self.design.gram(weights, centre, min(every, self.rows))
         weights = np.ones(self.rows) if weights is None else weights
         # Measured: from about this density, dense pieces are quicker than SciPy's sparse product.
-        if self.entries > 0.05 * self.rows * self.columns:
-            step = max(1, (1 << 21) // self.columns)
-            pieces = (np.s_[k : k + step] for k in range(0, self.rows, step))
+        is_dense = self.entries > 0.05 * self.rows * self.columns
+        # Ctrl-C cannot stop SciPy, so its pieces are short too.
+        step = (
+            (1 << 21) // self.columns
+            if is_dense
+            else int(3e7 / (1 + self.entries / self.rows) ** 2)
+        )
+        pieces = [np.s_[k : k + max(step, 1)] for k in range(0, self.rows, max(step, 1))]
+        if is_dense:
             return np.asarray(
                 sum(Matrix(self.features[k].toarray()).gram(weights[k], centre) for k in pieces)
             )
-        gram = np.empty((self.columns + 1, self.columns + 1))
-        gram[:-1, :-1] = (self.features.T @ self.features.multiply(weights[:, None])).toarray()
+        gram = np.zeros((self.columns + 1, self.columns + 1))
+        for k in pieces:
+            part = self.features[k] if len(pieces) > 1 else self.features
+            gram[:-1, :-1] += (part.T @ part.multiply(weights[k, None])).toarray()
         gram[-1] = gram[:, -1] = self.design.transposed_product(weights)[0]
         gram[:-1] -= np.outer(centre, gram[-1])
         gram[:, :-1] -= np.outer(gram[:, -1], centre)

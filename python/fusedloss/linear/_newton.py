@@ -5,18 +5,13 @@ import math
 
 import numpy as np
 
-from fusedloss import losses
-from fusedloss._definitions.base import Array
-from fusedloss._definitions.links import LOG_LINKS, is_of_residuals
+from fusedloss._inputs import Array
 from fusedloss.linear._problem import Evaluated, Problem, Solution
-from fusedloss.linear._rows import Rows
 from fusedloss.linear._systems import System, factored, minimise_with_l1
+from fusedloss.linear.rows import Rows
 
 # The most parameters whose Hessian is factored.
 MOST_FACTORED = 1500
-# Losses that only approach their lowest value, so that there may be no optimum.
-_CLASSIFIERS = (losses.Logistic, losses.Focal, losses.Exponential, losses.SoftmaxCrossEntropy)
-ASYMPTOTIC = (*_CLASSIFIERS, *LOG_LINKS)
 NO_OPTIMUM = (
     "the loss keeps falling as the parameters grow, so there is no optimum. Either the data are "
     "separable, which a penalty cures, or some class or positive count never occurs"
@@ -26,7 +21,7 @@ NO_OPTIMUM = (
 class Newton:
     def __init__(self, problem: Problem, tol: float) -> None:
         self._problem, self._tol = problem, tol
-        self._damping = 1.0 if is_of_residuals(problem.loss) else 0.1
+        self._damping = 1.0 if problem.traits.is_of_residuals else 0.1
         self._is_easy = True
         self._can_factor = problem.size <= MOST_FACTORED
         self._iterates = not self._can_factor or (
@@ -40,7 +35,11 @@ class Newton:
         trouble = f"max_iter={max_iter} was reached"
         # One row on the wrong side would cost its share of the first value, so below that none is.
         separated = -math.inf
-        if isinstance(problem.loss, _CLASSIFIERS) and not any(problem.strengths):
+        if (
+            problem.traits.is_asymptotic
+            and problem.traits.has_labels
+            and not any(problem.strengths)
+        ):
             separated = min(1e-4, problem.least_share / 100) * first_value
         while iterations < max_iter and here.slope.any():
             if here.value < separated:
@@ -86,8 +85,9 @@ class Newton:
         curvature = functools.partial(
             problem.blocks.derive, Rows.curvature, problem.parameters(point), self._damping
         )
-        # The root of the MSE lies under its tangent, whose Hessian is that of the MSE over 2 RMSE.
-        factor = 0.5 / (here.cost or 1) if problem.is_root else 1.0
+        # A function of a mean that bends down lies under its tangent, so that takes its place.
+        function = problem.traits.of_mean
+        factor = function.slope(here.cost or 1) if function else 1.0
         has_l1, optimality = problem.strengths[0] > 0, problem.optimality(here.slope)
         if self._iterates:
             # With more nonzeros than rows, only a ridge bounds the step.
@@ -122,7 +122,7 @@ class Newton:
     def _moves_far(self, step: Array) -> bool:
         """Whether what could grow without bound moves much: under a penalty, an intercept."""
         problem = self._problem
-        if not isinstance(problem.loss, ASYMPTOTIC) or np.abs(step).max() < 1e-4:
+        if not problem.traits.is_asymptotic or np.abs(step).max() < 1e-4:
             return False
         if any(problem.strengths):
             rows = step.reshape(problem.outputs, -1)

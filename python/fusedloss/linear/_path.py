@@ -6,14 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from fusedloss._definitions import domains
-from fusedloss._definitions.base import Array
-from fusedloss._definitions.links import takes_labels
-from fusedloss.linear._blocks import Blocks
+from fusedloss._inputs import Array, domains
 from fusedloss.linear._fitting import Fitter
 from fusedloss.linear._problem import Problem, Solution
-from fusedloss.linear._rows import Rows, normalised
+from fusedloss.linear.blocks import Blocks
 from fusedloss.linear.results import Path
+from fusedloss.linear.rows import Rows, normalised
 from fusedloss.penalties import L2, Penalty
 
 
@@ -41,7 +39,7 @@ def default_strengths(problems: list[Problem], penalty: Penalty, count: int) -> 
 def _fold(rows: Rows, fold: int, folds: int, is_training: bool) -> Rows:
     """Deals out the rows that count, class by class, in an order that is always the same."""
     order = np.random.default_rng(0).permutation(np.flatnonzero(rows.shares()))
-    if takes_labels(rows.loss):
+    if rows.loss._traits.has_labels:
         y = rows.targets()
         order = order[
             np.argsort((y.argmax(axis=1) if y.ndim > 1 else y.round())[order], kind="stable")

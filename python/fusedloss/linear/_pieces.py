@@ -9,17 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fusedloss import losses
-from fusedloss._definitions.base import Array
-from fusedloss._fused import Fused
-
-PIECEWISE_LINEAR = (
-    losses.AbsoluteError,
-    losses.Quantile,
-    losses.EpsilonInsensitive,
-    losses.Hinge,
-    losses.MulticlassHinge,
-)
+from fusedloss._inputs import Array
+from fusedloss._native.call import Fused
 
 
 class ScalarPieces(NamedTuple):
@@ -62,18 +53,16 @@ Pieces = ScalarPieces | ClassPieces
 
 
 def pieces_of(loss: Fused, y: Array, outputs: int) -> Pieces:
-    if isinstance(loss, losses.MulticlassHinge):
+    assert loss._traits.pieces
+    if loss._traits.classes:
         one_hot = np.array(
             y.T if y.ndim > 1 else np.arange(outputs)[:, None] == y, float, order="C"
         )
         return ClassPieces(one_hot, 1 - one_hot)
-    if isinstance(loss, losses.Hinge):
-        return ScalarPieces(np.array([0 * y, np.where(y > 0, -1.0, 1.0)]), np.array([[0.0], [1.0]]))
-    level = loss._parameters.get("quantile")
-    slopes = np.array([[-1.0], [1.0]] if level is None else [[-level], [1 - level]])
-    if epsilon := loss._parameters.get("epsilon"):
-        return ScalarPieces(np.vstack([slopes, [0]]), np.vstack([-slopes * y - epsilon, 0 * y]))
-    return ScalarPieces(slopes, -slopes * y)
+    slopes, offsets = (np.array(x, float)[:, None] for x in loss._traits.pieces)
+    if loss._traits.has_labels:
+        return ScalarPieces(slopes * np.where(y > 0, 1.0, -1.0), offsets)
+    return ScalarPieces(slopes, offsets - slopes * y)
 
 
 class Reach(NamedTuple):

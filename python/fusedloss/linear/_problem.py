@@ -6,13 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from fusedloss import losses
-from fusedloss._definitions.base import Array
-from fusedloss._definitions.links import LOG_LINKS, is_of_residuals
-from fusedloss._definitions.objective import root_of
-from fusedloss._fused import Fused
-from fusedloss.linear._blocks import Blocks
-from fusedloss.linear._rows import Rows, ScoresOverflow
+from fusedloss._inputs import Array
+from fusedloss._loss.traits import Smoothness
+from fusedloss._native.call import Fused
+from fusedloss.linear.blocks import Blocks
+from fusedloss.linear.definition import chained
+from fusedloss.linear.rows import Rows, ScoresOverflow
 
 
 class Solution(NamedTuple):
@@ -46,12 +45,13 @@ class Problem:
         self.loss = loss
         self.outputs = outputs
         self.fit_intercept = fit_intercept
-        self.is_root = isinstance(loss, losses.RootMeanSquaredError)
+        self.traits = traits = loss._traits
+        self.is_quadratic = traits.smoothness is Smoothness.QUADRATIC
         parts = [part for part in blocks.apply(Rows.summary) if part.share > 0]
         self.rows, self.entries = sum(x.rows for x in parts), sum(x.entries for x in parts)
         self.is_dense, self.least_share = parts[0].is_dense, min(x.least_share for x in parts)
         self.largest_share = max(x.largest_share for x in parts)
-        # Holds the Hessian of squared error, which is the same at every point and penalty.
+        # Holds the Hessian of a quadratic loss, which is the same at every point and penalty.
         self.kept_hessian: list[Array] = []
         mean = parts[0].mean + sum(x.share * (x.mean - parts[0].mean) for x in parts)
         self.centre = mean if fit_intercept else np.zeros_like(mean)
@@ -65,24 +65,20 @@ class Problem:
         self.width, self.size = len(deviation), outputs * len(deviation)
 
         target = sum(x.target for x in parts)
-        self.constant = (
-            target
-            if is_of_residuals(loss)
-            else math.log(target)
-            if isinstance(loss, LOG_LINKS) and target > 0
-            else 0.0
+        self.constant = target if traits.is_of_residuals else 0.0
+        if traits.family.kind == "log mean" and target > 0:
+            self.constant = math.log(target)
+        mean_loss, squared_slope, self.typical_curvature = blocks.total(
+            Rows.at_constant, self.constant
         )
-        squared_slope, self.typical_curvature = blocks.total(Rows.at_constant, self.constant)
         self.typical_curvature = self.typical_curvature or 1.0
         # If the constant fits perfectly, slopes are judged against those of rounding it.
-        floor = (
-            1e-9 * abs(target) * self.typical_curvature
-            if is_of_residuals(loss)
-            else 1e-9 * self.typical_curvature
-        )
+        floor = 1e-9 * self.typical_curvature * (abs(target) if traits.is_of_residuals else 1)
         self.typical_slope = max(math.sqrt(squared_slope), floor) or 1.0
-        if self.is_root:
-            self.typical_curvature, self.typical_slope = 2 / self.typical_slope, 1.0
+        if function := traits.of_mean:
+            factor = function.slope(max(function.cost(mean_loss), floor / 2) or 0.5)
+            self.typical_curvature *= factor
+            self.typical_slope *= factor
         self.l1 = self.l2 = np.zeros(self.size)
         self.strengths = 0.0, 0.0
 
@@ -128,13 +124,12 @@ class Problem:
             cost, gradient = self.blocks.total(Rows.cost, self.parameters(point), True)
         except ScoresOverflow:
             return Evaluated(point, math.inf, math.inf, point, point)
-        if self.is_root:
-            cost, gradient = root_of(cost, gradient)
+        cost, gradient = chained(self.loss, cost, gradient)
         pull = self.l2 * point
-        value, gradient = cost + pull @ point / 2, self.standardised(gradient) + pull
+        value, gradient = cost + float(pull @ point) / 2, self.standardised(gradient) + pull
         slope = gradient
         if self.strengths[0]:
-            value += self.l1 @ np.abs(point)
+            value += float(self.l1 @ np.abs(point))
             slope = gradient + np.where(
                 point == 0, -gradient.clip(-self.l1, self.l1), self.l1 * np.sign(point)
             )
@@ -144,7 +139,7 @@ class Problem:
 
     def is_certain(self, here: Evaluated, tol: float) -> bool:
         """Whether L2 alone curves the objective enough that it cannot fall much further."""
-        if not self.strengths[1] or self.optimality(here.slope) > tol:
+        if not (self.strengths[1] and self.traits.is_convex) or self.optimality(here.slope) > tol:
             return False
         fall = here.slope**2 @ (0.5 / np.where(self.l2 > 0, self.l2, self.typical_curvature))
         return bool(fall <= tol / 100 * abs(here.value))

@@ -5,14 +5,12 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
-import scipy.linalg
-import scipy.sparse.linalg
 
-from fusedloss import _core, losses
-from fusedloss._definitions.base import Array
-from fusedloss.linear._blocks import Blocks
+from fusedloss._inputs import Array
+from fusedloss._native import core
 from fusedloss.linear._problem import Problem
-from fusedloss.linear._rows import Curvature
+from fusedloss.linear.blocks import Blocks
+from fusedloss.linear.rows import Curvature
 
 Solver = Callable[[Array], Array]
 
@@ -22,6 +20,8 @@ def factored(matrix: Array, drops_null_space: bool = False) -> Solver:
 
     That leaves rounding noise in the null space, unless the slower pseudo-inverse is asked for.
     """
+    import scipy.linalg
+
     diagonal = matrix.diagonal()
     scale = 1 / np.sqrt(np.where(diagonal > 0, diagonal, np.inf))
     scaled = matrix * scale * scale[:, None]
@@ -70,7 +70,7 @@ class System:
     def matrix(self) -> Array:
         problem, kept = self._problem, self._problem.kept_hessian
         hessian = kept[0] if kept else self._curvature.total(Curvature.hessian, problem.centre)
-        if isinstance(problem.loss, losses.SquaredError | losses.RootMeanSquaredError):
+        if problem.is_quadratic:
             kept[:] = [hessian]
         scale = np.tile(problem.inverse_scale, problem.outputs)
         matrix: Array = hessian * (self._factor * scale) * scale[:, None]
@@ -98,6 +98,8 @@ class System:
 
         An easy system is not worth the passes that find its true diagonal.
         """
+        import scipy.sparse.linalg
+
         problem = self._problem
         inverse = free * (
             1 / (problem.typical_curvature + self._diagonal) if is_easy else self._preconditioner
@@ -131,7 +133,7 @@ def minimise_with_l1(hessian: Array, gradient: Array, start: Array, strengths: A
         )
 
     for _ in range(100):
-        _core.descend_coordinates(hessian, strengths, 10, x, gradient)
+        core.descend_coordinates(hessian, strengths, 10, x, gradient)
         is_blocked = True
         while is_blocked and len(support := np.flatnonzero((x != 0) | (strengths == 0))):
             step = np.zeros_like(x)

@@ -9,14 +9,18 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fusedloss import _extras
-from fusedloss._definitions import domains, objective
-from fusedloss._definitions.base import Array, Loss
-from fusedloss._definitions.features import as_features
-from fusedloss._fused import Fused
+from fusedloss._inputs import Array, domains
+from fusedloss._inputs.errors import mean_of_nothing
+from fusedloss._loss.base import Loss
+from fusedloss._loss.values import overridden, own_formula_error
 from fusedloss._names import as_fused
-from fusedloss.linear._blocks import Blocks
-from fusedloss.linear._rows import Curvature, Rows, normalised
+from fusedloss._native.call import Fused
+from fusedloss.linear._fitting import Fitter
+from fusedloss.linear._path import trace_path
+from fusedloss.linear.blocks import Blocks
+from fusedloss.linear.definition import Objective, count_outputs, read_data
 from fusedloss.linear.results import ConvergenceWarning, Fit, Path
+from fusedloss.linear.rows import Curvature, Rows, normalised
 from fusedloss.penalties import Penalty
 
 
@@ -31,13 +35,7 @@ def _one_blas_thread() -> Any:
     return _thread_pools().limit(limits=1, user_api="blas")
 
 
-def _checked_limits(tol: float, max_iter: int) -> tuple[float, int]:
-    if operator.index(max_iter) < 1:
-        raise ValueError(f"max_iter must be at least 1, not {max_iter}")
-    return domains.LEVEL.parameter("tol", tol), max_iter
-
-
-class LinearObjective(objective.Objective):
+class LinearObjective(Objective):
     """The mean loss of a linear model, plus a penalty on its coefficients.
 
     X
@@ -74,12 +72,12 @@ class LinearObjective(objective.Objective):
 
     def _load(self, X: Any, y: Any, sample_weight: Any, n_classes: int | None) -> Blocks:
         """Also sets the numbers of outputs and columns."""
-        features = as_features(X)
+        features, y, weight = read_data(X, y, sample_weight)
         if features.shape[0] == 0:
-            raise ValueError("cannot take the mean of nothing: X has no rows")
+            raise mean_of_nothing("X has no rows")
         self._columns = features.shape[1]
-        self._outputs = objective.count_outputs(self._loss, y, sample_weight, n_classes)
-        return Blocks([Rows(features, y, sample_weight, self._loss, self._outputs)])
+        self._outputs = count_outputs(self._loss, y, weight, n_classes)
+        return Blocks([Rows(features, y, weight, self._loss, self._outputs)])
 
     def __getstate__(self) -> Any:
         return self._arguments
@@ -97,12 +95,9 @@ class LinearObjective(objective.Objective):
         slope of the loss. For a piecewise linear loss it is the larger of that KKT residual and the
         relative duality gap, and the starting point `w0` is not used.
         """
-        limits = _checked_limits(tol, max_iter)
+        fitter = self._fitter(tol, max_iter)
         start = None if w0 is None else self._shaped("w0", w0)
         with _one_blas_thread():
-            from fusedloss.linear._fitting import Fitter
-
-            fitter = Fitter(self._blocks, self._loss, self._outputs, self._fit_intercept, *limits)
             solution = fitter.solve(self._penalty, start)
             fit = fitter.fit_of(solution, self._penalty)
         if solution.trouble:
@@ -125,12 +120,8 @@ class LinearObjective(objective.Objective):
             A number of folds, which are shuffled with a fixed seed and stratified by class. Or else
             pairs of training and validation row indices.
         """
-        limits = _checked_limits(tol, max_iter)
+        fitter = self._fitter(tol, max_iter)
         with _one_blas_thread():
-            from fusedloss.linear._fitting import Fitter
-            from fusedloss.linear._path import trace_path
-
-            fitter = Fitter(self._blocks, self._loss, self._outputs, self._fit_intercept, *limits)
             path, troubles = trace_path(fitter, self._penalty, strengths, cv)
         if troubles:
             warnings.warn(
@@ -139,6 +130,14 @@ class LinearObjective(objective.Objective):
                 2,
             )
         return path
+
+    def _fitter(self, tol: float, max_iter: int) -> Fitter:
+        if methods := overridden(type(self), ("__call__", "value_and_grad", "hessp", "hessian")):
+            raise own_formula_error(type(self), methods)
+        if operator.index(max_iter) < 1:
+            raise ValueError(f"max_iter must be at least 1, not {max_iter}")
+        tol = domains.LEVEL.parameter("tol", tol)
+        return Fitter(self._blocks, self._loss, self._outputs, self._fit_intercept, tol, max_iter)
 
     def _cost(self, parameters: Array, wants_gradient: bool) -> tuple[float, Array]:
         return self._blocks.total(Rows.cost, parameters, wants_gradient)  # type: ignore[no-any-return]

@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from fusedloss._definitions.base import Array
+from fusedloss._inputs import Array
 
 
 class ConvergenceWarning(UserWarning):

@@ -1,29 +1,23 @@
 """Runs a kernel on labels that may need numbering first, in bounded memory."""
 
-import contextlib
 import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
-from fusedloss._definitions import domains
-from fusedloss._definitions.base import Array
-from fusedloss._faults import Search
-from fusedloss._fused import FusedMulticlass, FusedPointwise
-from fusedloss._inputs import Input, as_input
-from fusedloss._kernels import average
+from fusedloss._inputs import Array
+from fusedloss._inputs.arrays import Input
+from fusedloss._inputs.errors import CHUNK, Search
+from fusedloss._inputs.weights import largest_weight
+from fusedloss._native.call import Fused
+from fusedloss._native.kernels import average
 from fusedloss.metrics import _labels
 
 _BLOCK = 1 << 17
 
 
 def check_weights(weight: Array | None) -> None:
-    with contextlib.suppress(ValueError):
-        if weight is None or average(weight, None, domains.NON_NEGATIVE) > 0:
-            return
-    source = as_input("sample_weight", weight)
-    Search().check(source, domains.NON_NEGATIVE)
-    if not Search().first(source, lambda w: w > 0):
-        raise ValueError("cannot score nothing: every sample has a sample_weight of 0")
+    if weight is not None:
+        largest_weight(Input("sample_weight", weight))
 
 
 def by_blocks(
@@ -48,7 +42,7 @@ class ClassScore:
 
     def __init__(
         self,
-        loss: FusedPointwise | FusedMulticlass,
+        loss: Fused,
         y: Input,
         classes: Sequence[Any] | None,
         z: Input,
@@ -86,8 +80,8 @@ class ClassScore:
         """Raise in the caller's terms: its argument names, its labels and its row numbers."""
         check_weights(self._weight)
         y, classes, weight = self._y, self._classes, self._weight
-        for start in range(0, len(y.values), _labels.CHUNK) if classes else []:
-            unknown = _labels.encode(y.values[start : start + _labels.CHUNK], classes or ()) < 0
+        for start in range(0, len(y.values), CHUNK) if classes else []:
+            unknown = _labels.encode(y.values[start : start + CHUNK], classes or ()) < 0
             if unknown.any():
                 known = show(classes or ())
                 raise _labels.item_error(
@@ -95,12 +89,7 @@ class ClassScore:
                     start + int(unknown.argmax()),
                     f"one of the classes that {self._z.name} covers, {known}",
                 )
-        search = (
-            Search()
-            if weight is None
-            else Search((Input("sample_weight", weight), lambda w: w > 0))
-        )
-        search.check(self._z, self._loss._predictions)
+        Search.of_weighted(weight).check(self._z, self._loss._traits.family.predictions)
 
 
 def show(classes: Sequence[Any]) -> str:

@@ -1,4 +1,4 @@
-"""Classification metrics. Labels are whole numbers or strings, and columns follow their order."""
+"""Classification metrics. Columns follow the order of the labels. Pickles name this module."""
 
 import functools
 import math
@@ -8,19 +8,18 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fusedloss._definitions import domains
-from fusedloss._definitions.base import Array
-from fusedloss._faults import Search, bad_value
-from fusedloss._inputs import Input
-from fusedloss.losses import MulticlassHinge
+from fusedloss import losses
+from fusedloss._inputs import Array
+from fusedloss._inputs.arrays import Input
+from fusedloss._inputs.errors import Search, bad_value
 from fusedloss.metrics import _labels, _tables
 from fusedloss.metrics._class_scores import ClassScore, show
-from fusedloss.metrics._scores import ProbabilityScore, Score
+from fusedloss.metrics._scores import Score
 
-_HINGE = Score(("Hinge",), domains.HARD_LABELS)
-_MULTICLASS_HINGE = MulticlassHinge()
-_BINARY_BRIER = Score(("BinaryBrier",), domains.HARD_LABELS, domains.PROBABILITY)
-_BRIER = ProbabilityScore(("Brier", 0.0))
+_HINGE = Score(losses.Hinge())
+_MULTICLASS_HINGE = losses.MulticlassHinge()
+_BINARY_BRIER = Score(losses.BinaryCrossEntropy(), ("BinaryBrier",))
+_BRIER = Score(losses.CategoricalCrossEntropy(), ("Brier",))
 
 
 def _arguments(
@@ -73,7 +72,7 @@ def _check_subset(y: Input, declared: list[Any]) -> None:
 
 
 def _score_probabilities(
-    loss: Score | ProbabilityScore,
+    loss: Score,
     y: Input,
     z: Input,
     weight: Array | None,
@@ -118,10 +117,10 @@ def _indicators(y: Input, z: Input, declared: list[Any] | None) -> Input:
 
 
 @functools.lru_cache
-def _log_loss_kernel(is_binary: bool, eps: float) -> Score | ProbabilityScore:
+def _log_loss_kernel(is_binary: bool, eps: float) -> Score:
     if is_binary:
-        return Score(("BinaryLogLoss", eps), domains.HARD_LABELS, domains.PROBABILITY)
-    return ProbabilityScore(("CategoricalCrossEntropy", eps))
+        return Score(losses.BinaryCrossEntropy(), ("BinaryLogLoss", eps))
+    return Score(losses.CategoricalCrossEntropy(eps))
 
 
 def log_loss(

@@ -1,37 +1,28 @@
-"""Class labels of any type: finding the classes and numbering the samples, a chunk at a time."""
+"""scikit-learn's rule for classes: whole numbers or strings, in sorted order."""
 
 import numbers
 from collections.abc import Sequence
-from itertools import repeat
 from typing import Any
 
 import numpy as np
 
-from fusedloss import _core
-from fusedloss._columns import read_coded
-from fusedloss._definitions.base import Array
-from fusedloss._inputs import BFLOAT16, Input, as_array, mask_of, place
-from fusedloss.metrics._tables import WrongTypeError, as_table
+from fusedloss._inputs import Array, labels
+from fusedloss._inputs.arrays import Input, place
+from fusedloss._inputs.columns import coded
+from fusedloss._inputs.errors import CHUNK, WrongTypeError
+from fusedloss.metrics._tables import as_table
 
-CHUNK = 1 << 15
 A_LABEL = "a class label: a whole number or a string"
 AN_INDICATOR = "0 or 1, in a table of class indicators"
 _GLANCE = 64
-_MOST_CLASSES_TO_COMPARE = 8
 
 
 def as_labels(name: str, given: object) -> Input:
     # A column of text becomes a few shared strings, which is quicker to make and to number.
-    coded = None if type(given) is np.ndarray else read_coded(given)
-    if coded and len(coded.codes) and coded.codes.min() >= 0:
-        values = (coded.labels if coded.ranks is None else coded.labels[coded.ranks])[coded.codes]
-    else:
-        values = as_array(name, given)
-    if values.dtype == BFLOAT16:
-        values = Input(name, values).floats()
-    if values.dtype.kind not in "biufUSOT":
+    values = labels.decoded(labels.read_labels(name, given))
+    if values.dtype.kind in "mM":
         raise WrongTypeError(f"{name} must hold numbers or strings, not {values.dtype}")
-    return as_table(Input(name, values, mask_of(given)))
+    return as_table(Input(name, values))
 
 
 def is_label(item: object) -> bool:
@@ -71,29 +62,17 @@ def find_classes(y: Input, enough: float) -> list[Any]:
     start, step = 0, _GLANCE
     while start < len(y.values) and len(found) < enough:
         chunk = y.values[start : start + step]
-        if found and chunk.dtype.kind != "O":
-            chunk = np.unique(chunk[~np.isin(chunk, list(found))])
-        add_distinct(found, chunk, y, start)
+        add_distinct(found, coded(chunk).labels if start else chunk, y, start)
         start, step = start + step, CHUNK
     return sorted(found)
 
 
 def encode(chunk: Array, classes: Sequence[Any]) -> Array:
-    """Each label's place among the classes, or -2."""
-    if chunk.dtype.kind in "biuf" and len(classes) <= _MOST_CLASSES_TO_COMPARE:
-        codes = np.full(len(chunk), -2, np.int8)
-        for k, label in enumerate(classes):
-            if label is not None:
-                codes += np.asarray(chunk == label).view(np.int8) * np.int8(k + 2)
-        return codes
-    codes, first_rows = _core.factorize_array(chunk)
-    places = {label: k for k, label in enumerate(classes) if label is not None}
-    distinct = chunk[first_rows].tolist()
+    """Each label's place among the classes, or else -2, since a binary loss would take -1."""
     try:
-        found = list(map(places.get, distinct, repeat(-2)))
+        return labels.encode(chunk, list(classes), unknown=-2)
     except TypeError:  # an item that cannot be hashed
-        found = [places.get(item, -2) if is_label(item) else -2 for item in distinct]
-    return np.array(found, np.int32).take(codes)
+        return encode(np.where(list(map(is_label, chunk)), chunk, None), classes)  # type: ignore[call-overload]
 
 
 def are_codes(y: Input, classes: Sequence[Any], is_binary: bool) -> bool:

@@ -1,4 +1,4 @@
-"""The zero-one loss, which compares labels of any type."""
+"""The zero-one loss, which compares labels of any type. Pickles name this module."""
 
 import contextlib
 from typing import Any
@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fusedloss import _core
-from fusedloss._definitions.base import Array
-from fusedloss._definitions.domains import Domain
-from fusedloss._inputs import Input
-from fusedloss._kernels import NO_MASKS, average, kernel_of
+from fusedloss._inputs import Array
+from fusedloss._inputs.arrays import Input
+from fusedloss._inputs.domains import Domain
+from fusedloss._inputs.errors import CHUNK
+from fusedloss._native import core
+from fusedloss._native.kernels import average, kernel_of
 from fusedloss.metrics import _labels, _tables
 from fusedloss.metrics._class_scores import by_blocks, check_weights
 
@@ -88,15 +89,13 @@ def zero_one_loss(
         raise ValueError("y_true and y_pred mix kinds of labels, such as strings and numbers")
     weight = _tables.weights(sample_weight, y.source)
     if _suits_kernel(y.source.values, z.source.values, weight):
-        with contextlib.suppress(_core.InvalidInput):
+        with contextlib.suppress(core.InvalidInput):
             reduction = "mean" if normalize else "sum"
-            value = _MISMATCH(
-                0, y.source.values, z.source.values, weight, reduction, None, NO_MASKS
-            )
+            value = _MISMATCH(0, y.source.values, z.source.values, weight, reduction, None, None)
             if value == 0:
                 check_weights(weight)
             return float(value)
-    step = _labels.CHUNK if len(shape) == 1 else max(1, _labels.CHUNK // shape[1])
+    step = CHUNK if len(shape) == 1 else max(1, CHUNK // shape[1])
 
     def mismatches(start: int, stop: int) -> Array:
         rows = slice(start, min(start + step, stop))

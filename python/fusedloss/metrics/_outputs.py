@@ -6,26 +6,24 @@ from typing import Any
 
 import numpy as np
 
-from fusedloss import _core
-from fusedloss._definitions import domains
-from fusedloss._definitions.base import Array
-from fusedloss._faults import Search
-from fusedloss._inputs import Input, as_input
-from fusedloss._kernels import NO_MASKS, deviation_within, repeated
+from fusedloss._inputs import Array, domains
+from fusedloss._inputs.arrays import Input, as_input, repeated
+from fusedloss._inputs.errors import Search
+from fusedloss._native import core
+from fusedloss._native.kernels import deviation_within
+from fusedloss.losses import RootMeanSquaredError
 from fusedloss.metrics import _tables
 from fusedloss.metrics._scores import Score
 
-ROOT_MEAN_SQUARED = Score(("FullRangeSquare",))
+ROOT_MEAN_SQUARED = Score(RootMeanSquaredError())
 _DEVIATION = deviation_within(domains.FINITE)
 
 
-def _means(kernel: "_core.Kernel", y: Array, z: Array, weight: Array | None) -> Any:
+def _means(kernel: "core.Kernel", y: Array, z: Array, weight: Array | None) -> Any:
     """A number for a vector, and an array for a table. For the kernel of RMSE they are roots."""
     if z.ndim == 1:
-        return kernel(0, y, z, weight, "mean", None, NO_MASKS)
-    if (means := _core.column_means(kernel, y, z, weight)) is None:
-        raise _core.InvalidInput
-    return means[0]
+        return kernel(0, y, z, weight, "mean", None, None)
+    return core.column_means(kernel, y, z, weight)[0]
 
 
 def _listed(means: Any) -> list[float]:
@@ -74,7 +72,7 @@ class Outputs:
     def each(self, score: Score) -> list[float]:
         try:
             return _listed(_means(score._kernel, self.y, self.z, self.weight))
-        except _core.InvalidInput:
+        except core.InvalidInput:
             pass
         return [self.pooled(score)]  # which raises, with the place of the bad value
 
@@ -88,7 +86,7 @@ class Outputs:
             first, _ = Search().first(Input("sample_weight", weight), lambda w: w > 0) or (0, 0)
         is_single = y.dtype == self.z.dtype == np.float32
 
-        def mean_about(centre: Any, kernel: "_core.Kernel") -> tuple[Any, Any]:
+        def mean_about(centre: Any, kernel: "core.Kernel") -> tuple[Any, Any]:
             """And the centre as the arithmetic rounded it."""
             row = np.array(centre, np.float32 if is_single else np.float64)
             means = _means(kernel, repeated(row, y.shape), y, weight)

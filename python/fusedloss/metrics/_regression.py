@@ -1,4 +1,4 @@
-"""Regression metrics. Targets and predictions have shape (samples,) or (samples, outputs)."""
+"""Regression metrics. They take (samples,) or (samples, outputs). Pickles name this module."""
 
 import functools
 import math
@@ -9,16 +9,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fusedloss._definitions import domains
-from fusedloss.losses import TweedieDeviance
+from fusedloss import losses
+from fusedloss._inputs import domains
 from fusedloss.metrics import _tables
 from fusedloss.metrics._outputs import ROOT_MEAN_SQUARED, Outputs
 from fusedloss.metrics._scores import Score
 
-_SQUARED = Score(("SquaredError",))
-_ABSOLUTE = Score(("AbsoluteError",))
-_PERCENTAGE = Score(("AbsolutePercentageError",))
-_SQUARED_LOG = Score(("SquaredLogError",), domains.ABOVE_MINUS_ONE, domains.ABOVE_MINUS_ONE)
+_SQUARED = Score(losses.SquaredError())
+_ABSOLUTE = Score(losses.AbsoluteError())
+_PERCENTAGE = Score(losses.AbsolutePercentageError())
+_SQUARED_LOG = Score(losses.SquaredLogError())
 
 
 def mean_squared_error(
@@ -74,7 +74,7 @@ def mean_pinball_loss(
 
 @functools.lru_cache
 def _pinball(alpha: float) -> Score:
-    return Score(("Quantile", alpha))
+    return Score(losses.Quantile(), ("Quantile", alpha))
 
 
 def mean_absolute_percentage_error(
@@ -127,8 +127,7 @@ def mean_tweedie_deviance(
 
 @functools.lru_cache
 def _deviance(power: float) -> Score:
-    loss = TweedieDeviance(power)
-    return Score(loss._formula(), loss._targets, domains.POSITIVE if power else domains.FINITE)
+    return Score(losses.TweedieDeviance(power))
 
 
 def mean_poisson_deviance(

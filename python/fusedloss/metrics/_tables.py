@@ -4,14 +4,10 @@ from typing import Any
 
 import numpy as np
 
-from fusedloss._definitions import domains
-from fusedloss._definitions.base import Array
-from fusedloss._faults import Search
-from fusedloss._inputs import Input, as_input
-
-
-class WrongTypeError(TypeError, ValueError):
-    """A ValueError too, since that is what callers of scikit-learn catch."""
+from fusedloss._inputs import Array, domains
+from fusedloss._inputs.arrays import Input, as_input
+from fusedloss._inputs.errors import Search, WrongTypeError
+from fusedloss._inputs.weights import row_weights
 
 
 def as_table(source: Input) -> Input:
@@ -29,7 +25,7 @@ def as_table(source: Input) -> Input:
         if source.mask.any():
             Search().check(source._replace(values=np.broadcast_to(0, shape)), domains.NUMBER)
         source = source._replace(mask=None)
-    return source.part(np.s_[:, 0]) if shape[1:] == (1,) else source
+    return source.as_column() if shape[1:] == (1,) else source
 
 
 def numbers(name: str, given: object) -> Input:
@@ -50,13 +46,12 @@ def check_lengths(y: Input, other: Input) -> None:
 def weights(sample_weight: object, y: Input) -> Array | None:
     if sample_weight is None:
         return None
-    weight = numbers("sample_weight", sample_weight)
-    check_lengths(y, weight)
-    if weight.values.ndim > 1:
-        raise ValueError(
-            f"sample_weight must have one weight for each sample, not shape {weight.shape}"
-        )
-    return weight.values
+    try:
+        weight = row_weights(sample_weight, len(y.values))
+    except TypeError as error:
+        raise WrongTypeError(*error.args) from None
+    assert weight
+    return (weight if weight.mask is None else as_table(weight)).values
 
 
 def check_flag(name: str, value: Any) -> None:

@@ -1,73 +1,13 @@
 """Every loss in plain NumPy, with the interface of the fused ones. Tests compare the two."""
 
-from fusedloss.reference import criteria
-from fusedloss.reference.linear import LinearObjective
-from fusedloss.reference.multiclass import (
-    CategoricalCrossEntropy,
-    MulticlassHinge,
-    SoftmaxCrossEntropy,
-)
-from fusedloss.reference.penalties import L1, L2, ElasticNet
-from fusedloss.reference.pointwise import (
-    AbsoluteError,
-    AbsolutePercentageError,
-    BinaryCrossEntropy,
-    EpsilonInsensitive,
-    Expectile,
-    Exponential,
-    Focal,
-    GammaLogLink,
-    Hinge,
-    Huber,
-    LogCosh,
-    Logistic,
-    ModifiedHuber,
-    Perceptron,
-    PoissonLogLink,
-    PseudoHuber,
-    Quantile,
-    RootMeanSquaredError,
-    SquaredEpsilonInsensitive,
-    SquaredError,
-    SquaredHinge,
-    SquaredLogError,
-    TweedieDeviance,
-    TweedieLogLink,
-    ZeroOne,
-)
+from typing import TYPE_CHECKING
 
-__all__ = [
-    "L1",
-    "L2",
-    "AbsoluteError",
-    "AbsolutePercentageError",
-    "BinaryCrossEntropy",
-    "CategoricalCrossEntropy",
-    "ElasticNet",
-    "EpsilonInsensitive",
-    "Expectile",
-    "Exponential",
-    "Focal",
-    "GammaLogLink",
-    "Hinge",
-    "Huber",
-    "LinearObjective",
-    "LogCosh",
-    "Logistic",
-    "ModifiedHuber",
-    "MulticlassHinge",
-    "Perceptron",
-    "PoissonLogLink",
-    "PseudoHuber",
-    "Quantile",
-    "RootMeanSquaredError",
-    "SoftmaxCrossEntropy",
-    "SquaredEpsilonInsensitive",
-    "SquaredError",
-    "SquaredHinge",
-    "SquaredLogError",
-    "TweedieDeviance",
-    "TweedieLogLink",
-    "ZeroOne",
-    "criteria",
-]
+from fusedloss.losses import CATALOGUE
+from fusedloss.reference import criteria as criteria
+from fusedloss.reference.linear import LinearObjective as LinearObjective
+from fusedloss.reference.multiclass import *
+from fusedloss.reference.penalties import *
+from fusedloss.reference.pointwise import *
+
+if not TYPE_CHECKING:
+    __all__ = ["L1", "L2", "ElasticNet", "LinearObjective", "criteria", *CATALOGUE]

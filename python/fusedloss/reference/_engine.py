@@ -7,14 +7,16 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from fusedloss import _faults, _row_faults
-from fusedloss._arguments import Arguments, multiclass_arguments, pointwise_arguments
-from fusedloss._definitions.base import LEAST_CURVATURE, Array, Loss
-from fusedloss._definitions.multiclass import Multiclass
-from fusedloss._definitions.pointwise import Pointwise
-from fusedloss._inputs import BFLOAT16, Input
+from fusedloss._inputs import Array
+from fusedloss._inputs.arrays import BFLOAT16, Input
+from fusedloss._inputs.domains import Domain
+from fusedloss._loss import faults
+from fusedloss._loss.arguments import Arguments, read_arguments
+from fusedloss._loss.base import LEAST_CURVATURE, Loss
+from fusedloss._loss.links import Link
+from fusedloss._native.call import Fused
 from fusedloss.reference._curvature import curvature
-from fusedloss.reference._links import Linked
+from fusedloss.reference._links import linked
 from fusedloss.reference._range import in_enough_range
 
 # A formula yields the value, the gradient and the Hessian, so only those asked for are computed.
@@ -31,7 +33,7 @@ def scores_as(z: Array, dtype: type) -> Array:
 
 def weights_of(call: Arguments) -> Array | None:
     """A weight for each loss, or None if all are 1."""
-    mask = call.targets().mask
+    mask = call.targets.mask
     weight = None if call.weight is None else call.weight.spread(call.loss_shape).floats()
     if mask is None:
         return weight
@@ -82,38 +84,54 @@ def deliver(results: list[Any], call: Arguments, has_labels: bool, reduction: st
     return results[0] if len(results) == 1 else tuple(results)
 
 
-class PointwiseReference(Linked, Pointwise):
+class Reference(Fused):
+    """Comes before a loss of the catalogue, and keeps all of it but the kernels."""
+
     # Set where a power magnifies float64's rounding beyond the accuracy bound.
     _needs_long_double: ClassVar[bool] = False
 
     @abc.abstractmethod
-    def _terms(self, y: Array, z: Array) -> Terms: ...
+    def _terms(self, y: Array, z: Array) -> Terms:
+        """For a multiclass loss, of rows of target distributions and of scores."""
 
-    def _curved(self) -> Loss:
+    @abc.abstractmethod
+    def _results(self, order: int, call: Arguments, reduction: str) -> list[Any]: ...
+
+    def _define(self, **parameters: Any) -> None:
+        Loss._define(self, **parameters)
+
+    def _curved(self, _: object = None) -> Loss:
         def terms(y: Array, z: Array) -> Terms:
             value, grad, hess = self._terms(y, z)
-            yield from (value, grad, np.maximum(curvature(self, y, z, grad, hess), LEAST_CURVATURE))
+            bend = curvature(self._curvature(), y, z, grad, hess)
+            yield from (value, grad, np.maximum(bend, LEAST_CURVATURE))
 
-        return self._twin(_terms=terms)  # type: ignore[no-any-return]
+        return self._copy(_terms=terms)
 
+    def _linked(self, link: Link, z: Input) -> Array:
+        return linked(link, z)
+
+    def _mean_within(self, y: Input, weight: Input | None, domain: Domain) -> None:
+        return None
+
+    def _evaluate(
+        self, order: int, y: object, z: object, weight: object, reduction: str, out: object
+    ) -> Any:
+        call = read_arguments(self, order, y, z, weight, reduction, out)
+        faults.check_call(self._traits, call)
+        results = self._results(order, call, reduction)
+        return deliver(results, call, self._traits.has_labels, reduction, out)
+
+
+class PointwiseReference(Reference):
     def _reduce(self, terms: list[Array], weight: Array | None, reduction: str) -> list[Any]:
         return reduce(terms, weight, reduction)
 
-    def _evaluate(
-        self,
-        order: int,
-        y_true: object,
-        y_pred: object,
-        sample_weight: object,
-        reduction: str,
-        out: object,
-    ) -> Any:
-        call = pointwise_arguments(self, order, y_true, y_pred, sample_weight, reduction, out)
-        _faults.check_pointwise(self, call)
-        y, z = call.targets().spread(call.loss_shape).floats(), call.z.floats()
+    def _results(self, order: int, call: Arguments, reduction: str) -> list[Any]:
+        y, z = call.targets.spread(call.loss_shape).floats(), call.z.floats()
         weight = weights_of(call)
         if reduction == "mean" and (z.size == 0 or (weight is not None and not weight.any())):
-            raise _faults.mean_of_nothing(call)
+            raise faults.mean_of_nothing(self._traits, call)
         if weight is not None:
             # Every formula is finite at y = z = 1.
             y, z = np.where(weight > 0, y, 1.0), np.where(weight > 0, z, 1.0)
@@ -125,40 +143,18 @@ class PointwiseReference(Linked, Pointwise):
             ]
             return self._reduce(arrays, None if weight is None else weight.astype(dtype), reduction)
 
-        results = in_enough_range(compute, self._needs_long_double or bool(np.isinf(z).any()))
-        return deliver(results, call, self._has_labels, reduction, out)
+        return in_enough_range(compute, self._needs_long_double or bool(np.isinf(z).any()))
 
 
-class MulticlassReference(Linked, Multiclass):
-    _needs_long_double: ClassVar[bool] = False
-
-    @abc.abstractmethod
-    def _terms(self, t: Array, z: Array) -> Terms:
-        """For rows of target distributions `t` and of scores `z`."""
-
-    def _curved(self) -> Loss:
-        def terms(t: Array, z: Array) -> Terms:
-            value, grad, hess = self._terms(t, z)
-            yield from (value, grad, hess + (1 if self._needs_one_hot else LEAST_CURVATURE))
-
-        return self._twin(_terms=terms)  # type: ignore[no-any-return]
-
-    def _evaluate(
-        self,
-        order: int,
-        y_true: object,
-        y_pred: object,
-        sample_weight: object,
-        reduction: str,
-        out: object,
-    ) -> Any:
-        call = multiclass_arguments(self, order, y_true, y_pred, sample_weight, reduction, out)
-        _row_faults.check_multiclass(self, call)
-        t, z = call.targets()._replace(mask=None).floats(), call.z.floats()
+class MulticlassReference(Reference):
+    def _results(self, order: int, call: Arguments, reduction: str) -> list[Any]:
+        form = self._traits.classes
+        assert form
+        t, z = call.targets._replace(mask=None).floats(), call.z.floats()
         weight, classes = weights_of(call), np.arange(z.shape[-1])
         if not call.has_distributions:
-            if self.ignore_index is not None:
-                weight = np.where(t == self.ignore_index, 0.0, 1.0 if weight is None else weight)
+            if form.ignore_index is not None:
+                weight = np.where(t == form.ignore_index, 0.0, 1.0 if weight is None else weight)
             t = t[..., None] == classes
         if weight is not None:
             # Every formula is finite where target and score are both the first class's one-hot row.
@@ -167,12 +163,12 @@ class MulticlassReference(Linked, Multiclass):
         def compute(dtype: type) -> list[Any]:
             targets: Array = t.astype(dtype, order="C")
             weights: Array | None = None if weight is None else weight.astype(dtype)
-            if self.class_weight is not None:
-                weights = (targets * self.class_weight).sum(axis=-1) * (
+            if form.class_weight is not None:
+                weights = (targets * form.class_weight).sum(axis=-1) * (
                     1 if weights is None else weights
                 )
             if reduction == "mean" and (z.size == 0 or (weights is not None and not weights.any())):
-                raise _row_faults.mean_of_nothing(self, call)
+                raise faults.mean_of_nothing(self._traits, call)
             terms = self._terms(targets, scores_as(np.ascontiguousarray(z), dtype))
             arrays: list[Array] = [
                 np.asarray(term, dtype) for term in itertools.islice(terms, order + 1)
@@ -182,6 +178,4 @@ class MulticlassReference(Linked, Multiclass):
                 arrays = [np.where(*pair, 0) for pair in zip(counts, arrays, strict=True)]
             return reduce(arrays, weights, reduction)
 
-        return deliver(
-            in_enough_range(compute, bool(np.isinf(z).any())), call, True, reduction, out
-        )
+        return in_enough_range(compute, bool(np.isinf(z).any()))

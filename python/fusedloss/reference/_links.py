@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from fusedloss._definitions.base import Array, Loss
-from fusedloss._definitions.links import check_scores
-from fusedloss._inputs import Input
+from fusedloss._inputs import Array
+from fusedloss._inputs.arrays import Input
+from fusedloss._loss.links import Link, check_scores
 
 
 def sigmoid(z: Array) -> Array:
@@ -21,19 +21,19 @@ def softmax(z: Array) -> Array:
     return e / e.sum(axis=-1, keepdims=True)  # type: ignore[no-any-return]
 
 
-_FUNCTIONS: dict[str, Callable[[Array], Array]] = {
-    "softmax": softmax,
-    "sigmoid": sigmoid,
-    "double sigmoid": lambda z: sigmoid(2 * z),
-    "ramp": lambda z: (z.clip(-1, 1) + 1) / 2,
-    "exp": np.exp,
-    "identity": np.asarray,
+_FUNCTIONS: dict[str, Callable[..., Array]] = {
+    "Softmax": softmax,
+    "Sigmoid": lambda z, rate: sigmoid(rate * z),
+    "Ramp": lambda z: (z.clip(-1, 1) + 1) / 2,
+    "Exp": np.exp,
+    "Identity": np.asarray,
 }
 
 
-class Linked(Loss):
-    def _linked(self, link: str, z: Input) -> Array:
-        check_scores(link, z)
-        is_single = z.values.itemsize <= 4 and z.values.dtype.kind in "fV"
-        with np.errstate(all="ignore"):
-            return np.array(_FUNCTIONS[link](z.floats()), np.float32 if is_single else np.float64)
+def linked(link: Link, z: Input) -> Array:
+    check_scores(link, z)
+    name, *parameters = link.formula
+    is_single = z.values.itemsize <= 4 and z.values.dtype.kind in "fV"
+    with np.errstate(all="ignore"):
+        means = _FUNCTIONS[name](z.floats(), *parameters)
+        return np.array(means, np.float32 if is_single else np.float64)

@@ -1,16 +1,18 @@
 """`fusedloss.criteria` in plain NumPy, by the definitions. It assumes valid input."""
 
+import itertools
 from typing import Any
 
 import numpy as np
 
-from fusedloss._definitions.base import Array, Loss
+from fusedloss._inputs import Array
+from fusedloss._loss.base import Loss
 from fusedloss.reference._links import softmax
 
 
 def _counted(sample_weight: Any, *arrays: Any) -> list[Array]:
     """The weights, and then the arrays, without the rows of weight 0."""
-    weight = np.ones(len(arrays[0])) if sample_weight is None else np.asarray(sample_weight, float)
+    weight = np.ones(len(arrays[0])) * (1 if sample_weight is None else np.asarray(sample_weight))
     return [np.asarray(array)[weight > 0] for array in (weight, *arrays)]
 
 
@@ -68,9 +70,10 @@ def best_split(
 ) -> tuple[int, float, float] | None:
     weight, X, y = _counted(sample_weight, X, y)
     best, tie = None, 1e-12 * _impurity(y, weight, criterion)
-    for j, column in enumerate(X.T.astype(float) if len(np.unique(y)) > 1 else []):
-        values = np.unique(column)
-        for threshold in values[:-1] / 2 + values[1:] / 2:
+    for j, column in enumerate(X.T if len(np.unique(y)) > 1 else []):
+        for below, above in itertools.pairwise(np.unique(column)):
+            middle = float(below) / 2 + float(above) / 2
+            threshold = middle if below <= middle < above else below.item()
             if (
                 min_samples_leaf
                 <= (goes_left := column <= threshold).sum()
@@ -122,8 +125,10 @@ def gaussian_joint(
     shares = by_class / by_class.sum(axis=1, keepdims=True)
     means = shares @ X
     variances = np.einsum("ki,kij->kj", shares, (X - means[:, None]) ** 2)
-    variances += var_smoothing * max(_impurity(column, weight, "squared_error") for column in X.T)
-    terms = np.log(2 * np.pi * variances) + (np.asarray(queries)[:, None] - means) ** 2 / variances
+    variances += [var_smoothing * _impurity(column, weight, "squared_error") for column in X.T]
+    varies = (X[0] != X).any(axis=0)
+    distances, variances = (np.asarray(queries)[:, None] - means)[..., varies], variances[:, varies]
+    terms = np.log(2 * np.pi * variances) + distances**2 / variances
     return np.asarray(prior - terms.sum(axis=-1) / 2)
 
 

@@ -5,15 +5,25 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from fusedloss._definitions import features, objective
-from fusedloss._definitions.base import Array, Loss
-from fusedloss._definitions.multiclass import SoftmaxCrossEntropy
-from fusedloss._definitions.penalties import Penalty
+from fusedloss._inputs import Array, features
+from fusedloss._inputs.errors import mean_of_nothing
+from fusedloss._loss.base import Loss
+from fusedloss._loss.links import SOFTMAX
+from fusedloss._loss.targets import checked_targets
+from fusedloss.linear.definition import Objective, count_outputs, read_data, target_mass
+from fusedloss.penalties import Penalty
 from fusedloss.reference import multiclass, penalties, pointwise
 from fusedloss.reference._links import softmax
 
 
-class LinearObjective(objective.Objective):
+def _twin(loss: Loss) -> Loss:
+    module = multiclass if loss._traits.classes else pointwise
+    return getattr(module, loss._definition.__name__)(**loss._parameters)  # type: ignore[no-any-return]
+
+
+class LinearObjective(Objective):
+    """Its pickles hold its attributes."""
+
     def __init__(
         self,
         X: Any,
@@ -28,25 +38,17 @@ class LinearObjective(objective.Objective):
         super().__init__(loss, penalty, fit_intercept)
         if penalty:
             self._penalty = getattr(penalties, type(penalty).__name__)(**penalty._parameters)
-        name = "SquaredError" if self._is_root else type(loss).__name__
-        twin = getattr(pointwise, name, None) or getattr(multiclass, name)
-        X = features.as_features(X)
+        X, targets, given = read_data(X, y, sample_weight)
         features.check_finite(X)
         rows, self._columns = X.shape
-        self._outputs = objective.count_outputs(loss, y, sample_weight, n_classes)
-        y, weight = objective.checked_targets(
-            twin(**loss._parameters), y, sample_weight, rows, self._outputs
-        )
+        self._outputs = count_outputs(loss, targets, given, n_classes)
+        y, weight = checked_targets(_twin(loss), targets, given, rows, self._outputs)
         weight = np.ones(rows) if weight is None else weight
         if not weight.any():
-            raise objective.mean_of_nothing()
+            raise mean_of_nothing()
         self._y, self._weight = y, weight / weight.max()
         self._X = np.column_stack([X.toarray() if features.is_sparse(X) else X, np.ones(rows)])
-        self._row_loss = (
-            twin(loss.label_smoothing)
-            if isinstance(loss, SoftmaxCrossEntropy)
-            else twin(**loss._parameters)
-        )
+        self._row_loss = _twin(loss._averaged)
 
     def _terms(self, parameters: Array) -> Any:
         return self._row_loss.value_grad_hess(
@@ -59,8 +61,9 @@ class LinearObjective(objective.Objective):
 
     def _row_hessians(self, parameters: Array) -> Array:
         hessians = self._terms(parameters)[2][:, :, None] * np.eye(self._outputs)
-        if isinstance(self._loss, SoftmaxCrossEntropy):
+        if self._loss._traits.link is SOFTMAX:
             p, share = softmax(self._X @ parameters.T), self._weight / self._weight.sum()
+            share = share * target_mass(self._row_loss, self._y, self._weight)
             hessians -= np.einsum("i,ik,il,kl->ikl", share, p, p, 1 - np.eye(self._outputs))
         return hessians  # type: ignore[no-any-return]
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from fusedloss._definitions import multiclass
-from fusedloss._definitions.base import Array
+from fusedloss import losses
+from fusedloss._inputs import Array
 from fusedloss.reference._engine import MulticlassReference, Terms
 
 
@@ -15,7 +15,7 @@ def _first_largest(x: Array) -> Array:
     return np.arange(x.shape[-1]) == x.argmax(axis=-1, keepdims=True)  # type: ignore[no-any-return]
 
 
-class SoftmaxCrossEntropy(multiclass.SoftmaxCrossEntropy, MulticlassReference):
+class SoftmaxCrossEntropy(MulticlassReference, losses.SoftmaxCrossEntropy):
     def _terms(self, t: Array, z: Array) -> Terms:
         smoothing = t.dtype.type(self.label_smoothing)
         t = (1 - smoothing) * t + smoothing / t.shape[-1]
@@ -31,7 +31,7 @@ class SoftmaxCrossEntropy(multiclass.SoftmaxCrossEntropy, MulticlassReference):
         yield mass * p * np.where(is_top, rest / (1 + rest), 1 - p)
 
 
-class CategoricalCrossEntropy(multiclass.CategoricalCrossEntropy, MulticlassReference):
+class CategoricalCrossEntropy(MulticlassReference, losses.CategoricalCrossEntropy):
     def _terms(self, t: Array, z: Array) -> Terms:
         # A class with no mass adds nothing, even at a probability of 0.
         z = np.where(t > 0, z, 0.5)
@@ -44,7 +44,7 @@ class CategoricalCrossEntropy(multiclass.CategoricalCrossEntropy, MulticlassRefe
         yield np.where(is_clipped, 0, t / p / p)
 
 
-class MulticlassHinge(multiclass.MulticlassHinge, MulticlassReference):
+class MulticlassHinge(MulticlassReference, losses.MulticlassHinge):
     def _terms(self, t: Array, z: Array) -> Terms:
         others = np.where(t > 0, -np.inf, z)
         excess = 1 + (others.max(axis=-1) - np.where(t > 0, z, 0).sum(axis=-1))

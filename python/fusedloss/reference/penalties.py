@@ -4,9 +4,14 @@ from typing import Any
 
 import numpy as np
 
-from fusedloss._definitions import penalties
-from fusedloss._definitions.base import Array
+from fusedloss import penalties
+from fusedloss._inputs import Array
+from fusedloss._inputs.arrays import Input
+from fusedloss._inputs.domains import FINITE
+from fusedloss._inputs.errors import Search
 from fusedloss.reference._range import in_enough_range
+
+__all__ = ["L1", "L2", "ElasticNet"]
 
 
 class _Plain(penalties.Penalty):
@@ -16,22 +21,22 @@ class _Plain(penalties.Penalty):
             value = (self._l1 * np.abs(x) + self._l2 / 2 * x * x).sum()
             return [float(value), np.asarray(self._l1 * np.sign(x) + self._l2 * x, np.float64)]
 
-        penalties.check_coefficients(w)
+        Search().check(Input("w", w), FINITE)
         value, grad = in_enough_range(compute)
         return (value, grad) if order else value
 
     def _shrink(self, w: Array, l1: float, l2: float) -> Array:
-        penalties.check_coefficients(w)
+        Search().check(Input("w", w), FINITE)
         return np.asarray((w - w.clip(-l1, l1)) / (1 + l2))
 
 
-class L2(penalties.L2, _Plain):
+class L2(_Plain, penalties.L2):
     pass
 
 
-class L1(penalties.L1, _Plain):
+class L1(_Plain, penalties.L1):
     pass
 
 
-class ElasticNet(penalties.ElasticNet, _Plain):
+class ElasticNet(_Plain, penalties.ElasticNet):
     pass

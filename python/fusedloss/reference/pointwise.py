@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from fusedloss._definitions import pointwise
-from fusedloss._definitions.base import Array
+from fusedloss import losses
+from fusedloss._inputs import Array
 from fusedloss.reference._engine import INFINITE, PointwiseReference, Terms, reduce
 
 
@@ -21,7 +21,7 @@ def _log_ratio(a: Array, b: Array, difference: Array) -> Array:
     return np.copysign(size, difference)
 
 
-class SquaredError(pointwise.SquaredError, PointwiseReference):
+class SquaredError(PointwiseReference, losses.SquaredError):
     def _terms(self, y: Array, z: Array) -> Terms:
         r = z - y
         yield r * r
@@ -29,7 +29,7 @@ class SquaredError(pointwise.SquaredError, PointwiseReference):
         yield np.full_like(r, 2)
 
 
-class RootMeanSquaredError(pointwise.RootMeanSquaredError, PointwiseReference):
+class RootMeanSquaredError(PointwiseReference, losses.RootMeanSquaredError):
     def _terms(self, y: Array, z: Array) -> Terms:
         r = z - y
         yield r * r
@@ -48,7 +48,7 @@ class RootMeanSquaredError(pointwise.RootMeanSquaredError, PointwiseReference):
         return results
 
 
-class AbsoluteError(pointwise.AbsoluteError, PointwiseReference):
+class AbsoluteError(PointwiseReference, losses.AbsoluteError):
     def _terms(self, y: Array, z: Array) -> Terms:
         r = z - y
         yield np.abs(r)
@@ -56,7 +56,7 @@ class AbsoluteError(pointwise.AbsoluteError, PointwiseReference):
         yield np.zeros_like(r)
 
 
-class Huber(pointwise.Huber, PointwiseReference):
+class Huber(PointwiseReference, losses.Huber):
     def _terms(self, y: Array, z: Array) -> Terms:
         r = z - y
         clipped = np.clip(r, -self.delta, self.delta)
@@ -65,7 +65,7 @@ class Huber(pointwise.Huber, PointwiseReference):
         yield clipped == r
 
 
-class PseudoHuber(pointwise.PseudoHuber, PointwiseReference):
+class PseudoHuber(PointwiseReference, losses.PseudoHuber):
     def _terms(self, y: Array, z: Array) -> Terms:
         r = z - y
         square = 1 + (r / self.delta) ** 2
@@ -75,7 +75,7 @@ class PseudoHuber(pointwise.PseudoHuber, PointwiseReference):
         yield 1 / (square * root)
 
 
-class LogCosh(pointwise.LogCosh, PointwiseReference):
+class LogCosh(PointwiseReference, losses.LogCosh):
     def _terms(self, y: Array, z: Array) -> Terms:
         r = z - y
         size = np.abs(r)
@@ -86,7 +86,7 @@ class LogCosh(pointwise.LogCosh, PointwiseReference):
         yield 1 / np.cosh(r) ** 2
 
 
-class Quantile(pointwise.Quantile, PointwiseReference):
+class Quantile(PointwiseReference, losses.Quantile):
     def _terms(self, y: Array, z: Array) -> Terms:
         r = z - y
         level = np.asarray(self.quantile)
@@ -96,7 +96,7 @@ class Quantile(pointwise.Quantile, PointwiseReference):
         yield np.zeros_like(r)
 
 
-class Expectile(pointwise.Expectile, PointwiseReference):
+class Expectile(PointwiseReference, losses.Expectile):
     def _terms(self, y: Array, z: Array) -> Terms:
         r = z - y
         weight = np.where(r < 0, self.expectile, 1 - self.expectile)
@@ -105,7 +105,7 @@ class Expectile(pointwise.Expectile, PointwiseReference):
         yield 2 * weight
 
 
-class EpsilonInsensitive(pointwise.EpsilonInsensitive, PointwiseReference):
+class EpsilonInsensitive(PointwiseReference, losses.EpsilonInsensitive):
     def _terms(self, y: Array, z: Array) -> Terms:
         r = z - y
         excess = r - np.clip(r, -self.epsilon, self.epsilon)
@@ -114,7 +114,7 @@ class EpsilonInsensitive(pointwise.EpsilonInsensitive, PointwiseReference):
         yield np.zeros_like(r)
 
 
-class SquaredEpsilonInsensitive(pointwise.SquaredEpsilonInsensitive, PointwiseReference):
+class SquaredEpsilonInsensitive(PointwiseReference, losses.SquaredEpsilonInsensitive):
     def _terms(self, y: Array, z: Array) -> Terms:
         r = z - y
         excess = r - np.clip(r, -self.epsilon, self.epsilon)
@@ -123,14 +123,14 @@ class SquaredEpsilonInsensitive(pointwise.SquaredEpsilonInsensitive, PointwiseRe
         yield 2.0 * ((excess != 0) | (self.epsilon == 0))
 
 
-class ZeroOne(pointwise.ZeroOne, PointwiseReference):
+class ZeroOne(PointwiseReference, losses.ZeroOne):
     def _terms(self, y: Array, z: Array) -> Terms:
         yield (z > 0) != (y > 0)
         yield np.zeros_like(z)
         yield np.zeros_like(z)
 
 
-class Perceptron(pointwise.Perceptron, PointwiseReference):
+class Perceptron(PointwiseReference, losses.Perceptron):
     def _terms(self, y: Array, z: Array) -> Terms:
         s = _sign_of_label(y)
         m = s * z
@@ -139,7 +139,7 @@ class Perceptron(pointwise.Perceptron, PointwiseReference):
         yield np.zeros_like(z)
 
 
-class Hinge(pointwise.Hinge, PointwiseReference):
+class Hinge(PointwiseReference, losses.Hinge):
     def _terms(self, y: Array, z: Array) -> Terms:
         s = _sign_of_label(y)
         m = s * z
@@ -148,7 +148,7 @@ class Hinge(pointwise.Hinge, PointwiseReference):
         yield np.zeros_like(z)
 
 
-class SquaredHinge(pointwise.SquaredHinge, PointwiseReference):
+class SquaredHinge(PointwiseReference, losses.SquaredHinge):
     def _terms(self, y: Array, z: Array) -> Terms:
         s = _sign_of_label(y)
         shortfall = np.maximum(1 - s * z, 0)
@@ -157,7 +157,7 @@ class SquaredHinge(pointwise.SquaredHinge, PointwiseReference):
         yield 2.0 * (shortfall > 0)
 
 
-class ModifiedHuber(pointwise.ModifiedHuber, PointwiseReference):
+class ModifiedHuber(PointwiseReference, losses.ModifiedHuber):
     def _terms(self, y: Array, z: Array) -> Terms:
         s = _sign_of_label(y)
         m = s * z
@@ -167,7 +167,7 @@ class ModifiedHuber(pointwise.ModifiedHuber, PointwiseReference):
         yield 2.0 * ((m >= -1) & (m < 1))
 
 
-class Exponential(pointwise.Exponential, PointwiseReference):
+class Exponential(PointwiseReference, losses.Exponential):
     def _terms(self, y: Array, z: Array) -> Terms:
         s = _sign_of_label(y)
         value = np.exp(-s * z)
@@ -176,7 +176,7 @@ class Exponential(pointwise.Exponential, PointwiseReference):
         yield value
 
 
-class Logistic(pointwise.Logistic, PointwiseReference):
+class Logistic(PointwiseReference, losses.Logistic):
     def _terms(self, y: Array, z: Array) -> Terms:
         positive = np.maximum(y, 0)
         # The target's mass on the class that the score does not favour.
@@ -189,7 +189,7 @@ class Logistic(pointwise.Logistic, PointwiseReference):
         yield e / (1 + e * (2 + e))
 
 
-class Focal(pointwise.Focal, PointwiseReference):
+class Focal(PointwiseReference, losses.Focal):
     _needs_long_double = True
 
     def _terms(self, y: Array, z: Array) -> Terms:
@@ -206,7 +206,7 @@ class Focal(pointwise.Focal, PointwiseReference):
         yield modulation * p * bend
 
 
-class BinaryCrossEntropy(pointwise.BinaryCrossEntropy, PointwiseReference):
+class BinaryCrossEntropy(PointwiseReference, losses.BinaryCrossEntropy):
     def _terms(self, y: Array, z: Array) -> Terms:
         positive = np.maximum(y, 0)
         negative = 1 - positive
@@ -239,17 +239,17 @@ def _gamma_terms(y: Array, z: Array) -> Terms:
     yield ratio
 
 
-class PoissonLogLink(pointwise.PoissonLogLink, PointwiseReference):
+class PoissonLogLink(PointwiseReference, losses.PoissonLogLink):
     def _terms(self, y: Array, z: Array) -> Terms:
         return _poisson_terms(y, z)
 
 
-class GammaLogLink(pointwise.GammaLogLink, PointwiseReference):
+class GammaLogLink(PointwiseReference, losses.GammaLogLink):
     def _terms(self, y: Array, z: Array) -> Terms:
         return _gamma_terms(y, z)
 
 
-class TweedieLogLink(pointwise.TweedieLogLink, PointwiseReference):
+class TweedieLogLink(PointwiseReference, losses.TweedieLogLink):
     _needs_long_double = True
 
     def _terms(self, y: Array, z: Array) -> Terms:
@@ -266,7 +266,7 @@ class TweedieLogLink(pointwise.TweedieLogLink, PointwiseReference):
         yield scale * (rising * a - falling * b)
 
 
-class TweedieDeviance(pointwise.TweedieDeviance, PointwiseReference):
+class TweedieDeviance(PointwiseReference, losses.TweedieDeviance):
     _needs_long_double = True
 
     def _terms(self, y: Array, z: Array) -> Terms:
@@ -294,7 +294,7 @@ class TweedieDeviance(pointwise.TweedieDeviance, PointwiseReference):
         yield 2 * (b + self.power * y / z) * scale / z
 
 
-class SquaredLogError(pointwise.SquaredLogError, PointwiseReference):
+class SquaredLogError(PointwiseReference, losses.SquaredLogError):
     def _terms(self, y: Array, z: Array) -> Terms:
         error = _log_ratio(1 + z, 1 + y, z - y)
         yield error * error
@@ -302,7 +302,7 @@ class SquaredLogError(pointwise.SquaredLogError, PointwiseReference):
         yield 2 * (1 - error) / (1 + z) ** 2
 
 
-class AbsolutePercentageError(pointwise.AbsolutePercentageError, PointwiseReference):
+class AbsolutePercentageError(PointwiseReference, losses.AbsolutePercentageError):
     def _terms(self, y: Array, z: Array) -> Terms:
         r, size = z - y, np.maximum(np.abs(y), np.finfo(np.float64).eps)
         yield np.abs(r) / size

@@ -1,4 +1,4 @@
-"""A report for each partition, added up in a tree."""
+"""A report for each partition, added up in a tree. Pickles name this module."""
 
 import functools
 import itertools
@@ -8,8 +8,7 @@ from typing import Any
 from fusedloss.adapters.dask._partitions import add_in_a_tree, dask, partitions
 from fusedloss.evaluation import Report
 from fusedloss.evaluation import evaluate as evaluate_in_memory
-from fusedloss.evaluation._evaluate import Losses, Missing
-from fusedloss.evaluation._request import checked_losses
+from fusedloss.evaluation.entries import Losses, Missing, checked_losses
 
 
 def _spread(name: str, given: Any) -> dict[str, Any]:

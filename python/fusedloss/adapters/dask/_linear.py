@@ -1,4 +1,4 @@
-"""A linear objective whose rows stay on the workers."""
+"""A linear objective whose rows stay on the workers. Pickles name this module."""
 
 import functools
 from collections.abc import Callable
@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 
 from fusedloss import linear
-from fusedloss._definitions.features import as_features
-from fusedloss._definitions.objective import count_outputs
-from fusedloss._fused import Fused
-from fusedloss._inputs import plain
+from fusedloss._inputs.arrays import plain
+from fusedloss._inputs.errors import mean_of_nothing
+from fusedloss._loss.targets import classes_in, stated_outputs
+from fusedloss._native.call import Fused
 from fusedloss.adapters.dask._partitions import add_in_a_tree, dask, partitions
-from fusedloss.linear._blocks import Blocks, add_up
-from fusedloss.linear._rows import Rows
+from fusedloss.linear.blocks import Blocks, add_up
+from fusedloss.linear.definition import count_classes, read_data
+from fusedloss.linear.rows import Rows
 
 
 def _call(
@@ -52,14 +53,14 @@ def _located(index: int, function: Callable[..., Any], *arguments: Any) -> Any:
 
 
 def _arrays(X: Any, y: Any, weight: Any = None) -> tuple[Any, ...]:
-    return as_features(X), y, weight
+    return read_data(X, y, weight)
 
 
-def _shape(loss: Fused, n_classes: int | None, arrays: tuple[Any, ...]) -> tuple[int, ...]:
+def _shape(loss: Fused, n_classes: int | None, arrays: tuple[Any, ...]) -> tuple[Any, ...]:
+    """Its rows, columns and outputs, and its classes where only those tell the outputs."""
     X, y, weight = arrays
-    if X.shape[0] != len(y):
-        raise ValueError(f"y has {len(y)} rows but X has {X.shape[0]}")
-    return (*X.shape, count_outputs(loss, y, weight, n_classes))
+    outputs = stated_outputs(loss, y, n_classes)
+    return *X.shape, outputs, None if outputs else classes_in(loss, y, weight)
 
 
 def _rows(loss: Fused, outputs: int, arrays: tuple[Any, ...]) -> Rows:
@@ -86,14 +87,15 @@ class LinearObjective(linear.LinearObjective):
         shapes = dask.compute(
             *(task(k, _shape, self._loss, n_classes)(x) for k, x in enumerate(arrays))
         )
-        rows, columns, outputs = zip(*shapes, strict=True)
+        rows, columns, outputs, classes = zip(*shapes, strict=True)
         if not any(rows):
-            raise ValueError("cannot take the mean of nothing: X has no rows")
+            raise mean_of_nothing("X has no rows")
         if len(set(columns)) > 1:
             raise ValueError(
                 f"the partitions of X have different numbers of columns: {set(columns)}"
             )
-        self._columns, self._outputs = columns[0], max(outputs)
+        self._columns = columns[0]
+        self._outputs = max(outputs) if all(outputs) else count_classes(np.concatenate(classes))
         kept = [k for k, count in enumerate(rows) if count]
         blocks = dask.persist(*(task(k, _rows, self._loss, self._outputs)(arrays[k]) for k in kept))
         return _DaskBlocks(list(blocks), [arrays[k] for k in kept])

@@ -1,4 +1,4 @@
-"""Runs scikit-learn's own losses on our kernels, for as long as a context lasts."""
+"""Runs scikit-learn's own losses on our kernels, within a context. Pickles name this module."""
 
 import contextlib
 import dataclasses
@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from fusedloss import losses
-from fusedloss._fused import Fused
-from fusedloss.adapters._threads import ThreadCap, repays_threads
+from fusedloss._native.call import Fused
+from fusedloss._native.threads import ThreadCap, repays_threads
 from fusedloss.adapters.sklearn._private import loss_module
 
 # The absolute and pinball losses are left out: their gradient at a tie differs from ours.
@@ -48,6 +48,14 @@ def _equivalent(name: str, *parameters: float) -> Fused:
     return _EQUIVALENTS[name](*parameters)
 
 
+class _Plain:
+    """Stands where a loss would read awkward arguments, which are better left to scikit-learn."""
+
+    @staticmethod
+    def _read(*_: object) -> None:
+        raise ValueError("the arguments are not plain arrays")
+
+
 def _run(
     own: Any,
     y_true: Any,
@@ -76,10 +84,10 @@ def _run(
         return False
     out = (values, derivatives[0], tuple(derivatives))[order]
     with ThreadCap(n_threads if is_large else 1):
-        result = loss._kernel(order, y, z, weight, "sum" if values is None else "none", out, None)
-    if result is not None and order and values is not None:
+        result = loss._kernel(order, y, z, weight, "sum" if values is None else "none", out, _Plain)
+    if order and values is not None:
         np.copyto(values, result[0])
-    return result is not None
+    return True
 
 
 class _Accelerated:

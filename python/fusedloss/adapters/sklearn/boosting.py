@@ -5,12 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from fusedloss._definitions import links
-from fusedloss._definitions.base import Array, Loss
-from fusedloss._definitions.multiclass import Multiclass
-from fusedloss._fused import Fused
+from fusedloss._inputs import Array
+from fusedloss._loss.base import Loss
+from fusedloss._native.call import Fused
+from fusedloss._native.threads import beside_host
 from fusedloss.adapters import _boosting
-from fusedloss.adapters._threads import beside_host
 from fusedloss.adapters.sklearn._private import loss_module
 
 
@@ -60,7 +59,7 @@ class _Kernels:
 
 class _Link:
     def __init__(self, loss: Fused) -> None:
-        self.link, self.inverse = functools.partial(links.scores_of, loss), loss.inverse_link
+        self.link, self.inverse = functools.partial(_boosting.scores_of, loss), loss.inverse_link
         self.interval_y_pred = loss_module().IdentityLink.interval_y_pred
 
 
@@ -71,8 +70,8 @@ def _loss_class() -> Any:
     class BoostedLoss(loss_module().BaseLoss):  # type: ignore[misc]
         def __init__(self, loss: Fused, n_classes: int | None) -> None:
             super().__init__(closs=_Kernels(loss), link=_Link(loss), n_classes=n_classes)
-            self.fused, self.is_multiclass = loss, isinstance(loss, Multiclass)
-            if links.takes_labels(loss):  # scikit-learn takes this attribute to mean a classifier
+            self.fused, self.is_multiclass = loss, loss._traits.classes is not None
+            if loss._traits.has_labels:  # scikit-learn takes this attribute to mean a classifier
                 self.predict_proba = self._probabilities
 
         def __reduce__(self) -> tuple[Any, ...]:
@@ -113,6 +112,6 @@ def _restored(loss: Fused, n_classes: int | None) -> Any:
 def as_loss(loss: Loss | str) -> Any:
     """For the `loss` of `HistGradientBoostingRegressor` or `HistGradientBoostingClassifier`."""
     fused = _boosting.boostable(loss)
-    if getattr(fused, "_levels", ()):
+    if fused._traits.levels:
         raise ValueError("HistGradientBoosting has one output: fit each quantile level on its own")
     return _restored(fused, None)

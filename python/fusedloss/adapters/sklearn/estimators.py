@@ -13,26 +13,17 @@ from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fusedloss import losses
-from fusedloss._arguments import check_weight
-from fusedloss._definitions import domains
-from fusedloss._definitions.base import Array, Loss
-from fusedloss._definitions.links import has_link, takes_labels
-from fusedloss._definitions.pointwise import Pointwise
-from fusedloss._faults import Search
+from fusedloss._inputs import Array
+from fusedloss._inputs.features import refuse_categories
+from fusedloss._inputs.frames import check_aligned, library_of
+from fusedloss._inputs.labels import decoded, read_labels
+from fusedloss._inputs.weights import checked_weights
+from fusedloss._loss.base import Loss
 from fusedloss._names import as_fused
 from fusedloss.linear import ConvergenceWarning, Fit, LinearObjective
 from fusedloss.penalties import Penalty
 
 _FEATURES: dict[str, Any] = {"accept_sparse": ["csr", "csc"], "dtype": [np.float64, np.float32]}
-
-
-def _checked_weight(sample_weight: Any, rows: int) -> Array | None:
-    if (weight := check_weight(sample_weight, (rows,))) is None:
-        return None
-    Search().check(weight, domains.NON_NEGATIVE)
-    if not weight.floats().any():
-        raise ValueError("sample_weight must have a weight above zero")
-    return weight.spread((rows,)).floats()
 
 
 class _Linear(BaseEstimator):  # type: ignore[misc]
@@ -49,6 +40,15 @@ class _Linear(BaseEstimator):  # type: ignore[misc]
     def _keep(self, arguments: dict[str, Any]) -> None:
         for name in self._get_param_names():
             setattr(self, name, arguments[name])
+
+    def _read(self, X: Any, y: Any, sample_weight: Any, groups: Any, **options: Any) -> Any:
+        """As scikit-learn does, after what its reading would get wrong in silence."""
+        refuse_categories(X)
+        check_aligned({"X": X, "y": y, "sample_weight": sample_weight, "groups": groups})
+        if isinstance(y, list | tuple) or library_of(y) in ("polars", "pyarrow"):
+            y = decoded(read_labels("y", y))
+        X, y = validate_data(self, X, y, ensure_all_finite=False, **_FEATURES, **options)
+        return X, y, checked_weights(sample_weight, len(y))[0]
 
     def _solve(self, objectives: list[LinearObjective], X: Any, y: Any, groups: Any) -> list[Fit]:
         return [each.minimize(tol=self.tol, max_iter=self.max_iter) for each in objectives]
@@ -85,6 +85,7 @@ class _Linear(BaseEstimator):  # type: ignore[misc]
 
     def _scores(self, X: Any) -> Array:
         check_is_fitted(self)
+        refuse_categories(X)
         return np.asarray(
             validate_data(self, X, reset=False, **_FEATURES) @ self.coef_.T + self.intercept_
         )
@@ -112,11 +113,11 @@ class _CrossValidated(_Linear):
 class _Regressor(RegressorMixin, _Linear):  # type: ignore[misc]
     def _fit_targets(self, X: Any, y: Any, sample_weight: Any, groups: Any = None) -> Any:
         loss = as_fused(self.loss)
-        if takes_labels(loss):
+        if loss._traits.has_labels:
             raise ValueError(f"{loss!r} is a loss of class labels: use LinearClassifier")
-        X, y = validate_data(self, X, y, y_numeric=True, ensure_all_finite=False, **_FEATURES)
+        X, y, weight = self._read(X, y, sample_weight, groups, y_numeric=True)
         self.loss_ = loss
-        (fit,) = self._fit(X, y, [y], _checked_weight(sample_weight, len(y)), groups)
+        (fit,) = self._fit(X, y, [y], weight, groups)
         self.coef_, self.intercept_ = fit.coef, fit.intercept
         return self
 
@@ -128,20 +129,19 @@ class _Regressor(RegressorMixin, _Linear):  # type: ignore[misc]
 
 def _has_probabilities(estimator: Any) -> bool:
     loss = getattr(estimator, "loss_", estimator.loss)
-    return loss is None or has_link(as_fused(loss))
+    return loss is None or as_fused(loss)._traits.link is not None
 
 
 class _Classifier(ClassifierMixin, _Linear):  # type: ignore[misc]
     def _fit_labels(self, X: Any, y: Any, sample_weight: Any, groups: Any = None) -> Any:
         loss = None if self.loss is None else as_fused(self.loss)
-        if loss is not None and not takes_labels(loss):
+        if loss is not None and not loss._traits.has_labels:
             raise ValueError(f"{loss!r} is not a loss of class labels: use LinearRegressor")
-        X, y = validate_data(self, X, y, ensure_all_finite=False, **_FEATURES)
+        X, y, weight = self._read(X, y, sample_weight, groups)
         check_classification_targets(y)
         classes, labels = np.unique(y, return_inverse=True)
         if len(classes) < 2:
             raise ValueError(f"y has only one class, {classes[0]}, but a classifier needs two")
-        weight = _checked_weight(sample_weight, len(y))
         if self.class_weight is not None:
             by_class = compute_class_weight(
                 self.class_weight, classes=classes, y=y, sample_weight=weight
@@ -151,7 +151,7 @@ class _Classifier(ClassifierMixin, _Linear):  # type: ignore[misc]
         self.loss_ = loss or (
             losses.Logistic() if len(classes) == 2 else losses.SoftmaxCrossEntropy()
         )
-        if isinstance(self.loss_, Pointwise):
+        if not self.loss_._traits.classes:
             positives = range(len(classes)) if len(classes) > 2 else [1]
             fits = self._fit(X, y, [labels == k for k in positives], weight, groups)
         else:
@@ -177,7 +177,7 @@ class _Classifier(ClassifierMixin, _Linear):  # type: ignore[misc]
     def predict_proba(self, X: Any) -> Array:
         """By the inverse link. Those of one class against the rest are scaled to add up to 1."""
         scores = self.decision_function(X)
-        is_binary_loss = isinstance(self.loss_, Pointwise)
+        is_binary_loss = not self.loss_._traits.classes
         if scores.ndim == 1:
             scores = np.column_stack([-scores if is_binary_loss else np.zeros_like(scores), scores])
         if not is_binary_loss:

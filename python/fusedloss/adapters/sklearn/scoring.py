@@ -5,21 +5,15 @@ from typing import Any
 import numpy as np
 from sklearn.base import is_classifier
 
-from fusedloss import losses
-from fusedloss._definitions import links
-from fusedloss._definitions.base import Array, Loss
-from fusedloss._definitions.multiclass import Multiclass
+from fusedloss._inputs import Array
+from fusedloss._inputs.frames import check_aligned
+from fusedloss._inputs.identity import listed
+from fusedloss._inputs.labels import decoded, encode, read_column
+from fusedloss._loss.base import Loss
+from fusedloss._loss.traits import Smoothness
 from fusedloss._names import as_fused
 from fusedloss.adapters._boosting import cost_of, short_name
 from fusedloss.metrics import zero_one_loss
-
-_OF_MARGINS = (
-    losses.Hinge,
-    losses.SquaredHinge,
-    losses.ModifiedHuber,
-    losses.Perceptron,
-    losses.MulticlassHinge,
-)
 
 
 class Scorer:
@@ -36,7 +30,8 @@ class Scorer:
 
     def __call__(self, estimator: Any, X: Any, y_true: Any, sample_weight: Any = None) -> float:
         loss, kind = self.loss, type(estimator).__name__
-        takes_labels = links.takes_labels(loss)
+        traits, takes_labels = loss._traits, loss._traits.has_labels
+        check_aligned({"X": X, "y_true": y_true, "sample_weight": sample_weight})
         if takes_labels != is_classifier(estimator):
             raise ValueError(
                 f"{loss!r} scores a {'classifier' if takes_labels else 'regressor'}, "
@@ -44,17 +39,17 @@ class Scorer:
             )
         if not takes_labels:
             return -cost_of(loss, y_true, estimator.predict(X), sample_weight, are_raw=False)
-        if isinstance(loss, losses.ZeroOne):
+        if traits.smoothness is Smoothness.STEP:
             return -float(zero_one_loss(y_true, estimator.predict(X), sample_weight=sample_weight))
         # A decision function need not be a logit, so only the hinges may take it.
-        are_raw = isinstance(loss, _OF_MARGINS)
+        are_raw = traits.family.takes == "raw scores" and not traits.is_asymptotic
         if not hasattr(estimator, method := "decision_function" if are_raw else "predict_proba"):
             raise ValueError(f"{loss!r} needs {method}, which {kind} lacks")
         classes = np.asarray(estimator.classes_)
-        if not isinstance(loss, Multiclass) and len(classes) != 2:
+        if not traits.classes and len(classes) != 2:
             raise ValueError(f"{loss!r} is a binary loss, but {kind} has {len(classes)} classes")
         z = getattr(estimator, method)(X)
-        if isinstance(loss, Multiclass):
+        if traits.classes:
             z = z if z.ndim > 1 else np.column_stack([np.zeros_like(z), z])
         else:
             z = z[:, 1] if z.ndim > 1 else z
@@ -62,14 +57,15 @@ class Scorer:
 
 
 def _indices(classes: Array, y_true: Any) -> Array:
-    y, order = np.ravel(y_true), classes.argsort()
-    indices = order[np.searchsorted(classes, y, sorter=order).clip(max=len(classes) - 1)]
-    if (is_unknown := classes[indices] != y).any():
+    y = read_column("y_true", y_true)
+    indices = encode(y, listed(classes))
+    if (is_unknown := indices < 0).any():
         row = is_unknown.argmax()
         raise ValueError(
-            f"y_true[{row}] is {y[row]}, but the estimator's classes are {classes.tolist()}"
+            f"y_true[{row}] is {decoded(y)[row]}, "
+            f"but the estimator's classes are {classes.tolist()}"
         )
-    return np.asarray(indices)
+    return indices
 
 
 def scorer(loss: Loss | str) -> Scorer:

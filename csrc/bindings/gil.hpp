@@ -1,0 +1,30 @@
+// Runs native work without the GIL, in a way that Ctrl-C can stop.
+#pragma once
+
+#include "bindings/bindings.hpp"
+#include "runtime/interrupts.hpp"
+
+namespace fusedloss {
+
+// Python runs the handlers of signals on this thread alone.
+inline unsigned long main_thread = 0;
+
+inline bool run_signal_handlers() {
+  const py::gil_scoped_acquire acquire;
+  return PyErr_CheckSignals() != 0;
+}
+
+// Raises whatever a signal's handler raises meanwhile.
+template <class Run> auto without_gil(const Run& run) {
+  try {
+    Watch watch(run_signal_handlers);
+    const Watched watched(PyThread_get_thread_ident() == main_thread ? &watch : nullptr);
+    const py::gil_scoped_release release;
+    return run();
+  } catch (const std::exception&) {
+    if (PyErr_Occurred()) throw py::error_already_set();
+    throw;
+  }
+}
+
+}  // namespace fusedloss

@@ -1,1 +1,0 @@
-"""Each loss's parameters, domain and documentation, shared by the kernels and the reference."""

@@ -1,0 +1,70 @@
+"""A table of predicted labels, and the true labels to compare with it."""
+
+import numbers
+
+import numpy as np
+
+from fusedloss._inputs import Array
+from fusedloss._inputs.arrays import place
+from fusedloss._inputs.identity import places_among
+from fusedloss._inputs.keys import Key, key_of
+from fusedloss._inputs.labels import flattened, read_labels, shape_of
+
+
+class LabelTable:
+    def __init__(self, name: str, given: object) -> None:
+        labels = read_labels(name, given)
+        self.name, self.shape = name, shape_of(labels)
+        self.key = key_of(name, flattened(labels), 4096)
+
+    def column(self, name: str, given: object, rows: int) -> "LabelTable":
+        column = LabelTable(name, given)
+        if column.shape not in ((rows,), (rows, 1)):
+            raise ValueError(
+                f"{name} has shape {column.shape} but {self.name} has shape {self.shape}"
+            )
+        return column
+
+    def true_ranks(self, key: Key, *columns: "LabelTable") -> list[Array]:
+        """Of each column's labels, under this table's `key`. Those that it lacks are negative.
+
+        A fraction is a label like any other if both sides have it. Otherwise it is surely a score.
+        """
+        known, results = key.labels().tolist(), []
+        truths = [(column, column.key.settled()) for column in columns]
+        labels = [own.labels().tolist() for _, own in truths]
+        everything = [label for some in labels for label in some]
+        self._check(key, known, everything)
+        has_fractions = key.ranks is not None and any(map(_is_fraction, known))
+        for (column, own), some in zip(truths, labels, strict=True):
+            column._check(own, some, some if has_fractions else [])
+            if isinstance(some[0], numbers.Number) != isinstance(known[0], numbers.Number):
+                raise TypeError(
+                    f"{column.name} has labels such as {some[0]!r}, "
+                    f"but {self.name} has {known[0]!r}"
+                )
+            ranks = places_among(some, known)
+            if (ranks < 0).any():
+                ranks = np.where(ranks < 0, -1 - places_among(some, everything), ranks)
+            results.append(ranks.astype(np.int32)[own.row_ranks()])
+        return results
+
+    def _check(self, key: Key, labels: list[object], others: list[object]) -> None:
+        if key.ranks is None:  # integers or dates, none of them missing
+            return
+        fractions = np.flatnonzero(list(map(_is_fraction, labels)))
+        is_bad = np.arange(key.size) == key.size - 1
+        if len(fractions):
+            is_bad[fractions] = places_among([labels[k] for k in fractions], others) < 0
+        if not is_bad[key.ranks[1:]].any() and key.values.min() >= 0:
+            return
+        if (is_wrong := is_bad[ranks := key.row_ranks()]).any():
+            label = labels[ranks[is_wrong.argmax()]]
+            raise ValueError(
+                f"{place(self.name, self.shape, int(is_wrong.argmax()))} is "
+                f"{'missing' if label is None else label}, but must be a class label"
+            )
+
+
+def _is_fraction(label: object) -> bool:
+    return isinstance(label, float) and not label.is_integer()

@@ -1,0 +1,68 @@
+"""Runs a loss on the kernels."""
+
+from typing import Any
+
+from fusedloss._inputs import Array
+from fusedloss._inputs.arrays import Input
+from fusedloss._inputs.domains import Domain
+from fusedloss._loss import faults
+from fusedloss._loss.arguments import read_arguments
+from fusedloss._loss.base import Loss
+from fusedloss._loss.links import Link
+from fusedloss._native import core, kernels
+from fusedloss._native.kernels import Formula, Shaping
+
+
+class Fused(Loss):
+    _kernel: "core.Kernel"
+    # The kernel calls this for arguments that are not plain arrays.
+    _read = read_arguments
+
+    def _define(self, **parameters: Any) -> None:
+        super()._define(**parameters)
+        object.__setattr__(self, "_kernel", self._build_kernel(None))
+
+    def _formula(self) -> Formula:
+        return self._definition.__name__, *self._parameters.values()
+
+    def _build_kernel(self, shaping: Shaping | None) -> "core.Kernel":
+        (name, *parameters), traits = self._formula(), self._traits
+        if form := traits.classes:
+            weights = form.class_weight or ()
+            return core.multiclass_kernel(
+                name, parameters, weights, form.ignore_index, form.slack, shaping
+            )
+        # Each level has its own value of the one parameter.
+        levels, parameters = (parameters, parameters[:1]) if traits.levels else ([], parameters)
+        domains = traits.family.targets[:2], traits.family.predictions[:2]
+        return core.pointwise_kernel(name, parameters, *domains, levels, shaping)
+
+    def _curved(self, shaping: Shaping | None = None) -> Loss:
+        shaping = shaping or Shaping()
+        if (
+            self._traits.classes and self._traits.pieces
+        ):  # its Hessian is 0, so a floor is all of it
+            shaping = Shaping(floor=self._curvature().number)
+        return self._copy(_kernel=self._build_kernel(shaping))
+
+    def _evaluate(
+        self, order: int, y: object, z: object, weight: object, reduction: str, out: object
+    ) -> Any:
+        try:
+            return self._kernel(order, y, z, weight, reduction, out, self)
+        except core.InvalidInput as fault:
+            prediction, call = fault.args
+        call = call or self._read(order, y, z, weight, reduction, out)
+        faults.check_call(self._traits, call, prediction)
+        raise faults.mean_of_nothing(self._traits, call)
+
+    def _linked(self, link: Link, z: Input) -> Array:
+        return kernels.linked(link, z)
+
+    def _mean_within(self, y: Input, weight: Input | None, domain: Domain) -> float | None:
+        if y.mask is not None or (weight and weight.mask is not None):
+            return None
+        try:
+            return kernels.average(y.values, weight.values if weight else None, domain)
+        except core.InvalidInput:
+            return None

@@ -1,0 +1,68 @@
+"""The formulas of the C++ catalogue that are not losses: means, links and penalties.
+
+They take checked arrays, and raise `core.InvalidInput` for a value outside their domain.
+"""
+
+import functools
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fusedloss._inputs import Array
+from fusedloss._inputs.arrays import Input, repeated
+from fusedloss._inputs.domains import FINITE, NUMBER, Domain
+from fusedloss._loss.base import LEAST_CURVATURE
+from fusedloss._loss.links import SOFTMAX, Link, check_scores
+from fusedloss._native import core
+
+# The name of a formula in csrc/formulas, followed by its parameters.
+Formula = tuple[Any, ...]
+
+
+class Shaping(NamedTuple):
+    """See `Shaping` in csrc/formulas/formula.hpp."""
+
+    scale: float = 1.0
+    floor: float = LEAST_CURVATURE
+    cap: float = math.inf
+
+
+@functools.lru_cache(256)
+def kernel_of(name: str, *parameters: float, domain: Domain = FINITE) -> "core.Kernel":
+    return core.pointwise_kernel(name, parameters, NUMBER[:2], domain[:2], (), None)
+
+
+@functools.lru_cache(64)
+def deviation_within(domain: Domain) -> "core.Kernel":
+    """Its quick test has bounds that float32 holds. What fails that meets the domain itself."""
+    lowest = -math.inf if domain.lowest < -1 else 0.0 if domain.lowest <= 0 else 2.0**-60
+    highest = math.inf if domain.highest > 1 else domain.highest
+    return kernel_of("Deviation", lowest, highest, domain=domain)
+
+
+_ZERO, _FALSE = np.zeros(()), np.zeros((), bool)
+_SOFTMAX = core.multiclass_kernel(SOFTMAX.formula[0], (), (), None, 0.0, None)
+
+
+def average(values: Array, weight: Array | None = None, domain: Domain = FINITE) -> float:
+    """In float64."""
+    zeros = repeated(_ZERO, values.shape)
+    return deviation_within(domain)(0, zeros, values, weight, "mean", None, None)  # type: ignore[no-any-return]
+
+
+def linked(link: Link, z: Input) -> Array:
+    scores = z.values if z.mask is None else z
+    try:
+        if link is SOFTMAX:
+            return _SOFTMAX(1, repeated(_FALSE, z.shape[:-1]), scores, None, "sum", None, None)[1]  # type: ignore[no-any-return]
+        return _kernel_of_link(link.formula)(0, z.values, scores, None, "none", None, None)  # type: ignore[no-any-return]
+    except core.InvalidInput:
+        pass
+    check_scores(link, z)
+    raise AssertionError("the kernel refused scores that passed every check")
+
+
+@functools.cache
+def _kernel_of_link(formula: Formula) -> "core.Kernel":
+    return kernel_of(*formula, domain=NUMBER)
