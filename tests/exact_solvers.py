@@ -45,7 +45,7 @@ def _constraints(A, y, loss):
 
 def piecewise_linear_optimum(X, y, loss, penalty, weight, fit_intercept):
     """A linear programme for HiGHS, or under L2 a quadratic one for SLSQP."""
-    if levels := getattr(loss, "_levels", ()):
+    if levels := [x.quantile for x in loss._traits.levels]:
         scaled = penalty and penalty._with_strength(penalty.strength * len(levels))
         return np.mean(
             [

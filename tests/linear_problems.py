@@ -3,39 +3,32 @@
 import numpy as np
 
 import fusedloss as fl
+from fusedloss.losses import CATALOGUE
 
-SMOOTH = [
-    fl.SquaredError(),
-    fl.RootMeanSquaredError(),
-    fl.Huber(0.5),
-    fl.PseudoHuber(0.5),
-    fl.LogCosh(),
-    fl.Expectile(0.9),
-    fl.SquaredEpsilonInsensitive(0.5),
-    fl.SquaredHinge(),
-    fl.ModifiedHuber(),
-    fl.Exponential(),
-    fl.Logistic(),
-    fl.Focal(),
-    fl.PoissonLogLink(),
-    fl.GammaLogLink(),
-    fl.TweedieLogLink(1.3),
-    fl.SoftmaxCrossEntropy(),
-    fl.SoftmaxCrossEntropy(0.1, [1, 2, 0.5]),
+# The parameters to try where the defaults would be too easy.
+PARAMETERS = {
+    "Huber": [(0.5,)],
+    "PseudoHuber": [(0.5,)],
+    "Quantile": [(0.9,), ([0.1, 0.6],)],
+    "Expectile": [(0.9,)],
+    "EpsilonInsensitive": [(0.5,)],
+    "SquaredEpsilonInsensitive": [(0.5,)],
+    "TweedieLogLink": [(1.3,)],
+    "SoftmaxCrossEntropy": [(), (0.1, [1, 2, 0.5])],
+}
+EVERY_LOSS = [loss(*x) for name, loss in CATALOGUE.items() for x in PARAMETERS.get(name, [()])]
+TRAINABLE = [
+    x
+    for x in EVERY_LOSS
+    if x._traits.family.takes == "raw scores" and not x._traits.why_untrainable
 ]
-PIECEWISE_LINEAR = [
-    fl.AbsoluteError(),
-    fl.Quantile(0.9),
-    fl.Quantile([0.1, 0.6]),
-    fl.EpsilonInsensitive(0.5),
-    fl.Hinge(),
-    fl.MulticlassHinge(),
-]
+SMOOTH = [loss for loss in TRAINABLE if not loss._traits.pieces]
+PIECEWISE_LINEAR = [loss for loss in TRAINABLE if loss._traits.pieces]
 PENALTIES = [None, fl.L2(0.02), fl.L1(0.03), fl.ElasticNet(0.05, 0.4)]
 
 
 def has_classes(loss):
-    return isinstance(loss, fl.SoftmaxCrossEntropy | fl.MulticlassHinge)
+    return loss._traits.classes is not None
 
 
 def problem(loss, rows=120, columns=5, seed=0, classes=3):

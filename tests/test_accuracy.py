@@ -7,12 +7,13 @@ import pytest
 
 import fusedloss as fl
 from accuracy import Expected, assert_close, long_double_terms, mpmath_terms
+from fusedloss.losses import CATALOGUE
 from loss_table import ONE_ROW_PER_CLASS, each_float, each_row
 from samples import SPREADS
 
 
 def test_the_table_has_every_pointwise_loss():
-    classes = {name for name in fl.__all__ if hasattr(getattr(fl, name), "_targets")}
+    classes = {name for name, loss in CATALOGUE.items() if not loss()._traits.classes}
     assert classes == {row.name for row in ONE_ROW_PER_CLASS}
 
 

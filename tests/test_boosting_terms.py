@@ -4,14 +4,10 @@ import numpy as np
 import pytest
 
 import fusedloss as fl
-from linear_problems import PIECEWISE_LINEAR, SMOOTH, has_classes, problem
+from linear_problems import EVERY_LOSS, has_classes, problem
 from loss_table import ROWS, each_float
 
-BOOSTABLE = [
-    row
-    for row in ROWS
-    if row.build()._traits.family.takes == "raw scores" and row.name != "ZeroOne"
-]
+BOOSTABLE = [row for row in ROWS if not isinstance(row.build()._traits.curvature, str)]
 
 
 def twin(lib, loss):
@@ -90,16 +86,7 @@ def test_losses_without_a_curvature(lib, name, reason):
 @pytest.mark.parametrize("shifted", [False, True])
 @pytest.mark.parametrize(
     "loss",
-    [
-        *SMOOTH,
-        *PIECEWISE_LINEAR,
-        fl.Perceptron(),
-        fl.Focal(1, 0.2),
-        fl.AbsolutePercentageError(),
-        fl.TweedieDeviance(),
-        fl.SquaredLogError(),
-        fl.BinaryCrossEntropy(),
-    ],
+    [x for x in [*EVERY_LOSS, fl.Focal(1, 0.2)] if not isinstance(x._traits.constant, str)],
     ids=repr,
 )
 def test_no_nearby_constant_is_better(library, loss, weighted, shifted):
@@ -107,7 +94,7 @@ def test_no_nearby_constant_is_better(library, loss, weighted, shifted):
     y = problem(fl.GammaLogLink() if loss._traits.family.takes == "means" else loss, 101)[1]
     weight = rng.integers(4, size=101) if weighted else None
     shape = (101, *np.shape(loss.best_constant(y)))
-    takes_offsets = loss._traits.family.takes == "raw scores" and loss != fl.MulticlassHinge()
+    takes_offsets = loss._traits.constant.takes_offsets
     offset = rng.normal(size=shape) if shifted and takes_offsets else None
     best = loss_of.best_constant(y, sample_weight=weight, offset=offset)
 
@@ -120,6 +107,8 @@ def test_no_nearby_constant_is_better(library, loss, weighted, shifted):
 
     for size in 1e-6, 1e-2:
         for change in rng.normal(size=(8 if has_classes(loss) else 3, *shape[1:])) * size:
+            if has_classes(loss) and loss._traits.family.takes == "probabilities":
+                change -= change.mean()
             assert min(cost(best + change), cost(best - change)) >= cost(best) - 1e-15
 
 

@@ -120,12 +120,14 @@ def test_naive_bayes_of_scikit_learn(weighted):
     X, y = datasets.load_digits(return_X_y=True)
     (weight,) = draw(len(y), weighted)
     coarse = (X[:, 18:22] // 6).astype(int)
+    # scikit-learn smooths every feature by the widest, which is each one's own scale here.
+    amounts = X[:, 26:30] + np.sin(np.arange(len(y)))[:, None]
     for ours, theirs, features in [
         (criteria.categorical_nb, naive_bayes.CategoricalNB(), coarse),
         (
             criteria.gaussian_nb,
             naive_bayes.GaussianNB(var_smoothing=0 if weighted else 1e-9),
-            X[:, 26:30] + np.sin(np.arange(len(y)))[:, None],
+            amounts / amounts.std(axis=0),
         ),
     ]:
         options = {"var_smoothing": 0} if weighted and ours is criteria.gaussian_nb else {}

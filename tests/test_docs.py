@@ -1,7 +1,6 @@
 """The examples of the README and the manual run, and say what is true."""
 
 import doctest
-import inspect
 import re
 import shlex
 from pathlib import Path
@@ -12,8 +11,9 @@ import torch
 from sklearn.datasets import load_breast_cancer, load_diabetes
 from sklearn.linear_model import LogisticRegression, Ridge
 
-from fusedloss._names import CLASSES
+import write_catalogue
 from fusedloss.cli import main
+from fusedloss.losses import CATALOGUE
 from linear_problems import flat
 
 ROOT = Path(__file__).parent.parent
@@ -70,12 +70,11 @@ def test_the_perplexity_is_that_of_torch():
     assert names["perplexity"] == pytest.approx(expected.item(), rel=1e-6)
 
 
-@pytest.mark.parametrize("loss", CLASSES.values(), ids=CLASSES)
-def test_the_catalogue_has_each_loss_with_its_defaults_and_scale(loss):
-    defaults = ", ".join(
-        f"{p.name}={p.default}" for p in inspect.signature(loss).parameters.values()
-    )
-    assert f"| `{loss.__name__}({defaults})` | {loss._traits.family.takes} |" in read(
-        "docs/losses.md"
-    ) + read("docs/multiclass.md")
-    assert f"| `{loss.__name__}` |" in read("docs/choosing.md")
+def test_the_catalogue_is_what_the_registry_gives():
+    for path, text in write_catalogue.pages():
+        assert read(path) == text, "run tools/write_catalogue.py"
+
+
+@pytest.mark.parametrize("name", CATALOGUE)
+def test_each_loss_has_advice(name):
+    assert f"| `{name}` |" in read("docs/choosing.md")

@@ -54,6 +54,11 @@ def assert_alike(got, expected, tolerance, scale=0.0):
         )
 
 
+def assert_few_were_refused(refused, most):
+    """A fuzzer whose cases both sides refuse compares nothing."""
+    assert np.mean(refused) < most, f"{np.mean(refused):.0%} of the cases were refused"
+
+
 def random_call(fuzzer):
     if fuzzer.chance(0.6):
         row = fuzzer.pick([*loss_table.ROWS, loss_table.RMSE])
@@ -107,7 +112,9 @@ def test_overlaps(fuzzers):
         y, z, weight, grad, hess = (cut() for _ in range(5))
         grad = z if fuzzer.chance(0.3) else grad
         loss = fuzzer.pick([fl.Huber(0.2), fl.Logistic(), fl.SoftmaxCrossEntropy()])
-        weight = weight[:, 0] if isinstance(loss, fl.SoftmaxCrossEntropy) else weight
+        if loss._traits.classes:
+            weight = weight[:, 0]
+            y /= y.sum(axis=1, keepdims=True)
         expected = outcome(loss.value_grad_hess, y.copy(), z.copy(), sample_weight=weight.copy())
         overlaps = np.shares_memory(grad, hess) or any(
             np.shares_memory(out, x)
@@ -128,6 +135,7 @@ def test_overlaps(fuzzers):
 
 def test_metrics(fuzzers):
     names = [name for name in fl.metrics.__all__ if not name.endswith("_loss") or "pinball" in name]
+    refused = []
     for fuzzer in fuzzers:
         name, options = fuzzer.pick(names), {}
         shape = (1 + fuzzer.length(5000), *fuzzer.pick([(), (), (1,), (2,), (3,), (17,), (70,)]))
@@ -144,9 +152,12 @@ def test_metrics(fuzzers):
                 getattr(sklearn.metrics, name), *wide, sample_weight=plain_weight, **options
             )
         assert_alike(got, expected, 1e-5 if z.itemsize == 4 else 1e-11, 1.0)
+        refused.append(got is None)
+    assert_few_were_refused(refused, 0.35)
 
 
 def test_evaluate(fuzzers):
+    refused = []
     for fuzzer in fuzzers:
         rows = fuzzer.length(60_000)
         row = fuzzer.pick([*loss_table.ONE_ROW_PER_CLASS[:-1], *row_table.PLAIN_ROWS])
@@ -165,7 +176,8 @@ def test_evaluate(fuzzers):
         arguments = fuzzer.laid_out(y), models, row.build(), fuzzer.laid_out(weight), by or None
 
         loss, wide = row.build(fl.reference), z.astype(float)
-        if outcome(loss, y, wide, sample_weight=weight, reduction="sum") is None:
+        refused.append(outcome(loss, y, wide, sample_weight=weight, reduction="sum") is None)
+        if refused[-1]:
             assert outcome(fl.evaluate, *arguments) is None
             continue
         counts = None if weight is None else weight.astype(float) > 0
@@ -176,9 +188,11 @@ def test_evaluate(fuzzers):
         for field in ("count", "weight", "mean", "stderr"):
             got = getattr(report, field)[-1, 0].astype(float)
             assert_alike([got], [expected[field].to_numpy()], 1e-11, scale)
+    assert_few_were_refused(refused, 0.25)
 
 
 def test_linear_objectives(fuzzers):
+    refused = []
     for fuzzer in fuzzers:
         loss = fuzzer.pick(linear_problems.SMOOTH + linear_problems.PIECEWISE_LINEAR)
         rows = fuzzer.length(5000)
@@ -205,6 +219,7 @@ def test_linear_objectives(fuzzers):
         if is_sparse and fuzzer.chance(0.1) and fuzzer.malform(given):
             with pytest.raises(ValueError, match="malformed"):
                 fl.LinearObjective(given, *others)
+            refused.append(True)
             continue
 
         def results(lib, X, others=others):
@@ -213,7 +228,10 @@ def test_linear_objectives(fuzzers):
             hessian = objective.hessian(w) if objective.n_params < 100 else 0.0
             return objective(w), *objective.value_and_grad(w), objective.hessp(w, v), hessian
 
-        assert_alike(outcome(results, fl, given), outcome(results, fl.reference, X), 1e-10, 1.0)
+        got = outcome(results, fl, given)
+        assert_alike(got, outcome(results, fl.reference, X), 1e-10, 1.0)
+        refused.append(got is None)
+    assert_few_were_refused(refused, 0.3)
 
 
 def test_criteria(fuzzers):

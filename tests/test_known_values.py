@@ -109,47 +109,12 @@ def test_known_value(lib, case):
         assert_close(result, right, F8 if dtype is F8 else F4)
 
 
-# loss, parameters, y, then value, gradient and Hessian as z goes to -inf and to +inf
+# loss, parameters, y, then value, gradient and Hessian as z goes to -inf and to +inf. Those of the
+# rows of loss_table.py are derived in test_traits.py.
 LIMITS = [
-    ("SquaredError", (), 1, (INF, -INF, 2), (INF, INF, 2)),
     ("RootMeanSquaredError", (), 1, (INF, -1, 0), (INF, 1, 0)),
-    ("AbsoluteError", (), 1, (INF, -1, 0), (INF, 1, 0)),
-    ("Huber", (2,), 1, (INF, -2, 0), (INF, 2, 0)),
-    ("PseudoHuber", (2,), 1, (INF, -2, 0), (INF, 2, 0)),
-    ("LogCosh", (), 1, (INF, -1, 0), (INF, 1, 0)),
-    ("Quantile", (0.75,), 1, (INF, -0.75, 0), (INF, 0.25, 0)),
-    ("Expectile", (0.75,), 1, (INF, -INF, 1.5), (INF, INF, 0.5)),
-    ("EpsilonInsensitive", (), 1, (INF, -1, 0), (INF, 1, 0)),
-    ("SquaredEpsilonInsensitive", (), 1, (INF, -INF, 2), (INF, INF, 2)),
-    ("ZeroOne", (), 1, (1, 0, 0), (0, 0, 0)),
-    ("Perceptron", (), 1, (INF, -1, 0), (0, 0, 0)),
-    ("Hinge", (), 0, (0, 0, 0), (INF, 1, 0)),
-    ("SquaredHinge", (), 1, (INF, -INF, 2), (0, 0, 0)),
-    ("ModifiedHuber", (), 1, (INF, -4, 0), (0, 0, 0)),
-    ("Exponential", (), 1, (INF, -INF, INF), (0, 0, 0)),
-    ("Logistic", (), 1, (INF, -1, 0), (0, 0, 0)),
-    ("Logistic", (), 0, (0, 0, 0), (INF, 1, 0)),
     ("Logistic", (), 0.25, (INF, -0.25, 0), (INF, 0.75, 0)),
-    *(("Focal", (gamma,), 1, (INF, -1, 0), (0, 0, 0)) for gamma in (0, 0.5, 2)),
     ("Focal", (2, 0), 1, (0, 0, 0), (0, 0, 0)),
-    ("PoissonLogLink", (), 0, (0, 0, 0), (INF, INF, INF)),
-    ("PoissonLogLink", (), 2, (INF, -2, 0), (INF, INF, INF)),
-    ("GammaLogLink", (), 2, (INF, -INF, INF), (INF, 1, 0)),
-    *(("TweedieLogLink", (power,), 0, (0, 0, 0), (INF, INF, INF)) for power in (1.2, 1.5)),
-    *(("TweedieLogLink", (power,), 2, (INF, -INF, INF), (INF, INF, INF)) for power in (1.2, 1.5)),
-    ("TweedieLogLink", (-1,), 2, (0, 0, 0), (INF, INF, INF)),
-    ("TweedieLogLink", (3,), 2, (INF, -INF, INF), (0, 0, 0)),
-    ("TweedieDeviance", (1,), 2, None, (INF, 2, 0)),
-    *(
-        ("TweedieDeviance", (power,), y, None, (INF, 0, 0))
-        for power in (1.3, 1.5, 1.9)
-        for y in (0, 2)
-    ),
-    ("TweedieDeviance", (2,), 2, None, (INF, 0, 0)),
-    ("TweedieDeviance", (3,), 2, None, (0.5, 0, 0)),
-    ("TweedieDeviance", (-1,), 2, None, (INF, INF, INF)),
-    ("SquaredLogError", (), 2, None, (INF, 0, 0)),
-    ("AbsolutePercentageError", (), 2, (INF, -0.5, 0), (INF, 0.5, 0)),
 ]
 
 
@@ -157,11 +122,8 @@ LIMITS = [
 @pytest.mark.parametrize(("name", "parameters", "y", "below", "above"), LIMITS, ids=str)
 def test_an_infinite_score_gives_the_limit(lib, name, parameters, y, below, above, dtype):
     for z, limits in [(-INF, below), (INF, above)]:
-        if limits is not None:
-            value, grad, hess = getattr(lib, name)(*parameters).value_grad_hess(
-                dtype([y]), dtype([z])
-            )
-            assert_close([value, grad[0], hess[0]], limits, dtype)
+        value, grad, hess = getattr(lib, name)(*parameters).value_grad_hess(dtype([y]), dtype([z]))
+        assert_close([value, grad[0], hess[0]], limits, dtype)
 
 
 def test_a_column_does_not_broadcast(lib):

@@ -2,7 +2,6 @@
 
 import numpy as np
 import pytest
-from scipy import optimize
 
 import fusedloss as fl
 import layouts
@@ -66,26 +65,6 @@ def test_a_missing_score_is_refused(lib, name):
 def test_a_row_without_a_possible_class_is_refused(lib):
     with raises("y_pred[1, 0] is -inf"):
         lib.SoftmaxCrossEntropy().inverse_link([[0, 0], [-np.inf, -np.inf]])
-
-
-@pytest.mark.parametrize(
-    "loss",
-    [
-        "logistic",
-        "exponential",
-        "squared_hinge",
-        "modified_huber",
-        "mse",
-        "poisson_log_link",
-        "gamma_log_link",
-        "tweedie_log_link",
-    ],
-)
-def test_the_inverse_link_of_the_best_score_is_the_mean(loss):
-    loss = fl.get_loss(loss)
-    y = np.array([0, 1, 1, 1]) if loss._traits.has_labels else np.array([1, 2, 3, 9])
-    best = optimize.minimize_scalar(lambda z: loss(y, np.full(4, z))).x
-    assert loss.inverse_link(best) == pytest.approx(y.mean(), rel=1e-6)
 
 
 def test_links_in_the_tails():

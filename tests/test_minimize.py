@@ -257,7 +257,7 @@ def test_too_few_iterations_warn(loss):
 
 
 @pytest.mark.parametrize(
-    ("loss", "reason"), [("zero_one", "gradient is 0"), ("perceptron", "w = 0 is always")]
+    ("loss", "reason"), [("zero_one", "gradient is 0"), ("perceptron", "0 are always an optimum")]
 )
 def test_what_cannot_be_minimised_is_refused(loss, reason):
     with pytest.raises(ValueError, match=reason):

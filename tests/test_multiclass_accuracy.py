@@ -12,6 +12,7 @@ from mpmath import mpf
 
 import fusedloss as fl
 from accuracy import BOUND_IN_EPS, assert_close, bits_needed, differentiate, long_double
+from fusedloss.losses import CATALOGUE
 from loss_table import each_float
 from row_table import ROWS, each_row, one_hot
 
@@ -19,7 +20,7 @@ INF, LN2 = math.inf, math.log(2)
 
 
 def test_the_table_has_every_multiclass_loss():
-    classes = {name for name in fl.__all__ if hasattr(getattr(fl, name), "ignore_index")}
+    classes = {name for name, loss in CATALOGUE.items() if loss()._traits.classes}
     assert classes == {row.name for row in ROWS}
 
 

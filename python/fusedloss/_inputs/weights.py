@@ -39,7 +39,7 @@ def largest_weight(weight: Input) -> float:
     if weight.mask is not None or not (lowest >= 0 and highest <= NON_NEGATIVE.highest):
         check_weights(weight)
     if not highest > 0:
-        raise mean_of_nothing("every sample has a sample_weight of zero")
+        raise mean_of_nothing("no row has a weight above zero: each has a sample_weight of 0")
     return highest
 
 

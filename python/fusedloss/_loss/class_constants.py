@@ -22,7 +22,7 @@ def _shares(loss: Described, y_true: Input, sample_weight: object, shift: Input 
     classes = classes or targets.count_classes(
         y.name, targets.classes_in(loss, y, given), 1000, "class weights or an offset for each"
     )
-    labels, weight = targets.checked_targets(loss, y, given, y.shape[0], classes)
+    labels, weight = targets.checked_targets(loss, y, given, classes)
     counts = np.s_[:] if weight is None else weight > 0
     labels = (labels if labels.dtype.kind in "iu" else Input(y.name, labels).floats())[counts]
     weight = None if weight is None else weight[counts]

@@ -180,27 +180,39 @@ def _local_search(loss: Described, of: Samples) -> float:
 
 
 def _global_search(loss: Described, of: Samples) -> float:
-    """For a loss that rises with the size of the residual, or falls with the margin."""
+    """For a loss that rises with the size of the residual, or falls with the margin.
+
+    Where its Hessian is positive it must have one peak, which for a residual lies at 0. So in any
+    interval, a sample's loss is least nearest its `ideal` constant, and its Hessian is greatest
+    nearest its `peak`.
+    """
     if loss._traits.has_labels:
         if of.offset is None:  # then all of a class are one sample
             of = Samples(np.arange(2.0), np.array([of.mean(of.y <= 0), of.mean(of.y > 0)]), None)
         if math.isinf(start := _local_search(loss, of)):
             return start
-        # Past a margin of 40, a loss is as good as straight or 0.
-        ideals, zeros = np.where(of.y > 0, math.inf, -math.inf), of.less_offset(0 * of.y)
-        low, high = min(start, zeros.min() - 40), max(start, zeros.max() + 40)
+        # Past these margins, a loss is as good as straight or 0.
+        margins, signs = np.linspace(-40, 40, 1601), np.where(of.y > 0, 1.0, -1.0)
+        hessians = loss._evaluate(2, np.ones_like(margins), margins, None, "none", None)[2]
+        ideal, peak = signs * math.inf, of.less_offset(signs * margins[hessians.argmax()])
+        low, high = min(start, peak.min() - 40), max(start, peak.max() + 40)
     else:
-        ideals = of.less_offset(of.y)
-        of, low, high = Samples(ideals, of.weight, None), ideals.min(), ideals.max()
-    curved, buffers = loss._curved(), (np.empty_like(of.y), np.empty_like(of.y))
+        ideal = peak = of.less_offset(of.y)
+        of, low, high = Samples(ideal, of.weight, None), ideal.min(), ideal.max()
+    grad, hess = np.empty_like(of.y), np.empty_like(of.y)
 
-    def cost(constants: Any) -> tuple[float, float]:
-        value = curved._evaluate(2, of.y, of.scores(constants), of.weight, "mean", buffers)[0]
-        return value, float(buffers[1].sum())
+    def cost(constants: Any) -> Any:
+        return loss._evaluate(0, of.y, of.scores(constants), of.weight, "mean", None)
 
-    point, reach = lowest_of(cost, lambda a, b: cost(ideals.clip(a, b)), float(low), float(high))
+    def bounds(a: float, b: float) -> tuple[float, float]:
+        scores = of.scores(peak.clip(a, b))
+        value = loss._evaluate(2, of.y, scores, of.weight, "mean", (grad, hess))[0]
+        most_hessian = float(np.maximum(hess, 0, out=hess).sum())
+        return value if ideal is peak else cost(ideal.clip(a, b)), most_hessian
+
+    point, reach = lowest_of(cost, bounds, float(low), float(high))
     polished = _zero_of_slope(loss, of, point, reach) if reach else point
-    return polished if cost(polished)[0] <= cost(point)[0] * (1 + 1e-14) else point
+    return polished if cost(polished) <= cost(point) * (1 + 1e-14) else point
 
 
 # The first is for a convex loss alone.

@@ -78,36 +78,29 @@ def zero_of(slope: Callable[[float], tuple[float, float]], point: float, reach: 
     return ends[0] / 2 + ends[-1] / 2
 
 
-# The cost at a point, and its curvature there.
-Cost = tuple[float, float]
-
-
 def lowest_of(
-    cost: Callable[[float], Cost],
-    best_case: Callable[[float, float], Cost],
+    cost: Callable[[float], float],
+    bounds: Callable[[float, float], tuple[float, float]],
     low: float,
     high: float,
 ) -> tuple[float, float]:
     """A point whose cost is within 1e-10 of the lowest, relative, and a distance to polish within.
 
-    It halves intervals, and drops those that one of two bounds rules out. `best_case` lets each
-    sample take its own best point of an interval. And a cost sags below its chord by no more than
-    its Hessian allows, which for each sample is at most its curvature at an end or its best point.
+    It halves intervals, and drops those that cannot hold a lower cost. `bounds` gives a floor for
+    the cost in an interval, and a ceiling for its Hessian, which limits how far the cost can sag.
     """
     costs = {low: cost(low), high: cost(high)}
-    best, reach = min(costs, key=lambda point: costs[point][0]), 0.0
+    best, reach = min(costs, key=costs.__getitem__), 0.0
     intervals = [(0.0, low, high)]
-    while intervals and intervals[0][0] < costs[best][0] * (1 - 1e-10):
+    while intervals and intervals[0][0] < costs[best] * (1 - 1e-10):
         _, left, right = heapq.heappop(intervals)
         if not left < (middle := left / 2 + right / 2) < right:
             continue
         costs[middle] = cost(middle)
-        if costs[middle][0] < costs[best][0]:
-            best = middle
-        if best in (left, middle, right):
-            reach = right / 2 - left / 2
+        best = middle if costs[middle] < costs[best] else best
+        reach = right / 2 - left / 2 if best in (left, middle, right) else reach
         for a, b in (left, middle), (middle, right):
-            floor, curvature = best_case(a, b)
-            sag = (curvature + costs[a][1] + costs[b][1]) * (b - a) * (b - a) / 4
-            heapq.heappush(intervals, (max(floor, min(costs[a][0], costs[b][0]) - sag), a, b))
+            floor, hessian = bounds(a, b)
+            sag = max(hessian, 1e-300) * (b - a) * (b - a) / 8
+            heapq.heappush(intervals, (max(floor, min(costs[a], costs[b]) - sag), a, b))
     return best, reach

@@ -7,7 +7,7 @@ import numpy as np
 
 from fusedloss._inputs import Array, scans
 from fusedloss._inputs.arrays import Input, as_input
-from fusedloss._inputs.errors import check_rows, of_each_row
+from fusedloss._inputs.errors import of_each_row
 from fusedloss._inputs.weights import row_weights
 from fusedloss._loss import faults
 from fusedloss._loss.arguments import read_arguments
@@ -69,13 +69,10 @@ def count_classes(name: str, labels: Array, always_allowed: int, advice: str) ->
     return largest + 1
 
 
-def checked_targets(
-    loss: Described, y: Input, weight: Input | None, rows: int, outputs: int
-) -> Targets:
-    form, of_mean = loss._traits.classes, loss._traits.of_mean
-    if y.shape[1:] not in ((), (outputs,) if form else ()):
-        raise ValueError(f"{y.name} has shape {y.shape} but X has {rows} rows")
-    check_rows(y.name, y.shape[0], "X", rows)
+def checked_targets(loss: Described, y: Input, weight: Input | None, outputs: int) -> Targets:
+    rows, form, of_mean = y.shape[0], loss._traits.classes, loss._traits.of_mean
+    if y.shape[1:] and not form:
+        raise ValueError(f"{y.name} has shape {y.shape}, but must be one column")
     scores = np.broadcast_to(0.5, (rows, outputs) if loss._traits.has_columns else rows)
     if form:  # a kernel would visit every class of every row
         faults.check_targets(loss._traits, read_arguments(loss, 0, y, scores, weight, "sum", None))

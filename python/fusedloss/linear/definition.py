@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from fusedloss._inputs import Array, domains
 from fusedloss._inputs.arrays import Input, as_input
-from fusedloss._inputs.errors import Search, check_rows
+from fusedloss._inputs.errors import Search
 from fusedloss._inputs.features import as_features
 from fusedloss._inputs.frames import check_aligned
 from fusedloss._loss import targets
@@ -20,7 +20,8 @@ def read_data(X: Any, y: object, sample_weight: object) -> tuple[Any, Input, Inp
     features = as_features(X)
     check_aligned({"X": X, "y": y, "sample_weight": sample_weight})
     labels, weight = targets.read_targets(y, sample_weight)
-    check_rows("y", labels.shape[0], "X", features.shape[0])
+    if labels.shape[0] != features.shape[0]:
+        raise ValueError(f"y has shape {labels.shape} but X has {features.shape[0]} rows")
     return features, labels, weight
 
 

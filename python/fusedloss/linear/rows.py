@@ -43,7 +43,7 @@ class Rows:
         self, features: Any, y: Input, weight: Input | None, loss: Fused, outputs: int
     ) -> None:
         self.matrix, self.outputs, self.factor = Matrix(features), outputs, 1.0
-        self.y, self.weight = checked_targets(loss, y, weight, self.matrix.rows, outputs)
+        self.y, self.weight = checked_targets(loss, y, weight, outputs)
         if self.weight is not None and (largest := float(self.weight.max())) > 0:
             self.weight /= largest
             self.factor = largest

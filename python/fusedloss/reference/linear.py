@@ -42,7 +42,7 @@ class LinearObjective(Objective):
         features.check_finite(X)
         rows, self._columns = X.shape
         self._outputs = count_outputs(loss, targets, given, n_classes)
-        y, weight = checked_targets(_twin(loss), targets, given, rows, self._outputs)
+        y, weight = checked_targets(_twin(loss), targets, given, self._outputs)
         weight = np.ones(rows) if weight is None else weight
         if not weight.any():
             raise mean_of_nothing()

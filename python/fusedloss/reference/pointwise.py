@@ -290,7 +290,7 @@ class TweedieDeviance(PointwiseReference, losses.TweedieDeviance):
             series = 1 + series * d * (a - k) / (k + 1)
         half = np.where(np.abs(d) * max(1, abs(a)) < 0.01, scale * z * d * d / 2 * series, half)
         yield np.where((z >= INFINITE) & (a > 0), np.inf, 2 * half)
-        yield -2 * d * scale
+        yield np.where((z >= INFINITE) & (b < 0), 0, -2 * d * scale)
         yield 2 * (b + self.power * y / z) * scale / z
 
 
