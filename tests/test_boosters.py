@@ -92,14 +92,21 @@ def test_every_loss_trains_by_default(host, loss):
     if loss._traits.family.kind == "log mean":
         assert np.abs(predict(X[TEST]) - SIGNAL[TEST]).mean() < 0.35
     else:
-        assert held_out(loss, y, predict) < (0.7 if has_classes(loss) else 0.65)
+        # A loss that grows as a logarithm never falls by so large a share.
+        judge = fl.AbsoluteError() if loss._traits.is_redescending else loss
+        assert held_out(judge, y, predict) < (0.7 if has_classes(loss) else 0.65)
 
 
 @each_host
 @pytest.mark.parametrize("scale", [1e-7, 1e7])
 @pytest.mark.parametrize(
     "loss",
-    [fl.SquaredError(), fl.AbsoluteError(), fl.PoissonLogLink(), fl.TweedieLogLink(1.2)],
+    [
+        fl.SquaredError(),
+        fl.AbsoluteError(),
+        fl.PoissonLogLink(),
+        fl.TweedieLogLink(1.2),
+    ],
     ids=repr,
 )
 def test_the_unit_of_the_targets_does_not_matter(host, loss, scale):

@@ -60,6 +60,12 @@ class Loss(Parameterised, abc.ABC):
             return traits.of_mean.inner
         return (traits.classes and traits.classes.unweighted) or self
 
+    @functools.cached_property
+    def _well_width(self) -> float:
+        """Of a residual loss that is not convex: about where its pull starts to fade."""
+        hessian = self._evaluate(2, [0.0], [0.0], None, "sum", None)[2][0]
+        return float(min(max(hessian, 1e-200), 1e200) ** -0.5)
+
     def __init__(self) -> None:
         self._define()
 

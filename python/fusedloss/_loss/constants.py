@@ -205,12 +205,13 @@ def _global_search(loss: Described, of: Samples) -> float:
         return loss._evaluate(0, of.y, of.scores(constants), of.weight, "mean", None)
 
     def bounds(a: float, b: float) -> tuple[float, float]:
-        scores = of.scores(peak.clip(a, b))
+        scores = peak.clip(a, b, out=grad)
+        scores = scores if of.offset is None else of.scores(scores, grad)
         value = loss._evaluate(2, of.y, scores, of.weight, "mean", (grad, hess))[0]
         most_hessian = float(np.maximum(hess, 0, out=hess).sum())
         return value if ideal is peak else cost(ideal.clip(a, b)), most_hessian
 
-    point, reach = lowest_of(cost, bounds, float(low), float(high))
+    point, reach = lowest_of(cost, bounds, float(low), float(high), peak[:: len(peak) // 999 + 1])
     polished = _zero_of_slope(loss, of, point, reach) if reach else point
     return polished if cost(polished) <= cost(point) * (1 + 1e-14) else point
 

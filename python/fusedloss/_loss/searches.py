@@ -83,22 +83,33 @@ def lowest_of(
     bounds: Callable[[float, float], tuple[float, float]],
     low: float,
     high: float,
+    typical: Array,
 ) -> tuple[float, float]:
     """A point whose cost is within 1e-10 of the lowest, relative, and a distance to polish within.
 
     It halves intervals, and drops those that cannot hold a lower cost. `bounds` gives a floor for
     the cost in an interval, and a ceiling for its Hessian, which limits how far the cost can sag.
+    Far from the `typical` points it halves the exponent, so that a sentinel costs few steps.
     """
+    centre = quantile(typical, None, 0.5)
+    unit = quantile(np.abs(typical - centre), None, 0.5) or 1.0
+
+    def middle_of(left: float, right: float) -> float:
+        far = max(left - centre, right - centre, key=abs)
+        near = max(left - centre, centre - right, unit)
+        point = centre + math.copysign(math.sqrt(abs(far)) * math.sqrt(near), far)
+        return point if abs(far) > 16 * near and left < point < right else left / 2 + right / 2
+
     costs = {low: cost(low), high: cost(high)}
     best, reach = min(costs, key=costs.__getitem__), 0.0
     intervals = [(0.0, low, high)]
     while intervals and intervals[0][0] < costs[best] * (1 - 1e-10):
         _, left, right = heapq.heappop(intervals)
-        if not left < (middle := left / 2 + right / 2) < right:
+        if not left < (middle := middle_of(left, right)) < right:
             continue
         costs[middle] = cost(middle)
         best = middle if costs[middle] < costs[best] else best
-        reach = right / 2 - left / 2 if best in (left, middle, right) else reach
+        reach = min(middle - left, right - middle) if best in (left, middle, right) else reach
         for a, b in (left, middle), (middle, right):
             floor, hessian = bounds(a, b)
             sag = max(hessian, 1e-300) * (b - a) * (b - a) / 8

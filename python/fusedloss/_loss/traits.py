@@ -162,6 +162,11 @@ class Traits(NamedTuple):
         return self.family.kind == "residual"
 
     @property
+    def is_redescending(self) -> bool:
+        """Whether a sample pulls less, the further it is from its target."""
+        return self.is_of_residuals and not self.is_convex
+
+    @property
     def is_asymptotic(self) -> bool:
         """Whether it may only approach its lowest value, so that a fit has no optimum."""
         return self.link is not None and self.link.is_asymptotic

@@ -74,6 +74,12 @@ def spread_of(y: Array, weight: Array | None) -> float:
     return _typical_size(sample - middle) or _typical_size(y - middle)
 
 
+def _typical_residual(loss: Fused, y: Array, scores: Array, weight: Array | None) -> float:
+    read_arguments(loss, 0, y, scores, weight, "sum", None)  # which checks the shapes
+    own_y, own_scores = _counted_sample(weight, y, scores)
+    return max(_typical_size(own_scores.T - own_y) / 2, _LEAST_SIZE * spread_of(y, weight)) or 1.0
+
+
 def _shaping(loss: Fused, y: Array, scores: Array, weight: Array | None) -> Shaping:
     """Hosts regularise as if curvature were about 1, as that of their own squared error is."""
     rule, number = loss._curvature()
@@ -92,9 +98,7 @@ def _shaping(loss: Fused, y: Array, scores: Array, weight: Array | None) -> Shap
         return Shaping()
     # A robust curvature is about 1 / |r|. Uncapped, rows that fit would pin their leaves; and with
     # no floor, LightGBM, which counts rows by their curvature, would not see those that do not.
-    read_arguments(loss, 0, y, scores, weight, "sum", None)  # which checks the shapes
-    own_y, own_scores = _counted_sample(weight, y, scores)
-    size = max(_typical_size(own_scores.T - own_y) / 2, _LEAST_SIZE * spread_of(y, weight)) or 1.0
+    size = _typical_residual(loss, y, scores, weight)
     probes = np.multiply.outer([size, -size], np.ones(scores.shape[1:]))
     typical = float(loss.grad_and_curvature(np.zeros(2), probes)[1].mean())
     return Shaping(1 / typical, _FLOOR, 1.0)
@@ -124,6 +128,11 @@ def derivatives(
         )
     if not has_columns and y.size == scores.size:
         y = y.reshape(scores.shape)
+    stretch = 1.0
+    if loss._traits.is_redescending:
+        # Rows far outside the well would hardly pull, so it widens to cover a typical residual.
+        stretch = max(_typical_residual(loss, y, scores, weight) / loss._well_width, 1.0)
+        y, scores = (np.divide(x, stretch, dtype=float) for x in (y, scores))
     shaping = (
         Shaping(softmax_factor, LEAST_CURVATURE)
         if loss._traits.classes
@@ -133,6 +142,8 @@ def derivatives(
     _shaped(loss, shaping).value_grad_hess(
         y, scores, sample_weight=weight, reduction="sum", out=out
     )
+    if stretch > 1:
+        np.multiply(out[0], stretch, out=out[0])
     return out
 
 

@@ -109,7 +109,7 @@ class Fitter:
             raise ValueError("the loss overflows even for a constant model: rescale y")
         if start is not None:
             here = min(problem.evaluate(problem.point_of(start)), here, key=lambda x: x.value)
-        if problem.traits.is_convex or not problem.traits.is_of_residuals:
+        if not problem.traits.is_redescending:
             return self._descend(problem, here, first_value)
         # Such a loss may see no slope from a constant, so a robust convex fit is a second start.
         starts = here, problem.evaluate(self._robust_fit(problem, start))
@@ -118,8 +118,7 @@ class Fitter:
 
     def _robust_fit(self, problem: Problem, start: Array | None) -> Array:
         """Under a loss that has the same curvature at 0, and then only straightens."""
-        curvature = problem.loss.value_grad_hess([0.0], [0.0])[2][0]
-        width = min(max(curvature, 1e-200), 1e200) ** -0.5
+        width = problem.loss._well_width
         l1, l2 = (strength * width**2 for strength in problem.strengths)
         robust = self._problem_of(losses.PseudoHuber(width)).penalised(l1, l2)
         return self._solve(robust, start).point

@@ -118,7 +118,7 @@ class Rows:
         # What is left of a constant sparse column is rounding.
         variance[variance < 1e-14 * square] = 0
         target = float((self.targets() * self.shares()).sum()) if self.y.ndim == 1 else 0.0
-        if self.loss._traits.is_of_residuals and not self.loss._traits.is_convex:
+        if self.loss._traits.is_redescending:
             # One outlier can take the mean to where such a loss has hardly any slope.
             target = quantile(self.targets(), self.weight, 0.5) * float(self.mass())
         matrix = self.matrix
