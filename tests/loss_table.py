@@ -52,6 +52,10 @@ def pseudo_huber(y, z, delta):
     return delta**2 * (sqrt(1 + ((z - y) / delta) ** 2) - 1)
 
 
+def cauchy(y, z, scale):
+    return log1p(((z - y) / scale) ** 2)
+
+
 def pinball(y, z, quantile):
     return quantile * max(y - z, 0) + (1 - quantile) * max(z - y, 0)
 
@@ -95,6 +99,11 @@ def deviance(y, z, power):
 
 
 # The largest terms take and give NumPy long doubles.
+def cauchy_terms(y, z, scale):
+    scale = np.longdouble(scale)
+    return 0, 0, 2 * scale**2 / (scale**2 + (z - y) ** 2) ** 2
+
+
 def logistic_terms(y, z):
     return 0, np.minimum(y, 1 - y), 0
 
@@ -137,6 +146,10 @@ ROWS = [
         for d in (1.0, 0.3, 1e-18, 1e18, 1e200)
     ),
     Row("LogCosh", lambda y, z: log(cosh(z - y)), samples.residuals),
+    *(
+        Row("Cauchy", cauchy, samples.residuals, {"scale": s}, cauchy_terms)
+        for s in (1.0, 0.3, 1e-17, 1e17, 1e-200)
+    ),
     Row("Quantile", pinball, samples.residuals, {"quantile": 0.9}),
     Row("Expectile", asymmetric_square, samples.residuals, {"expectile": 0.2}),
     Row(

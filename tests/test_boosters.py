@@ -104,6 +104,7 @@ def test_every_loss_trains_by_default(host, loss):
     [
         fl.SquaredError(),
         fl.AbsoluteError(),
+        fl.Cauchy(),
         fl.PoissonLogLink(),
         fl.TweedieLogLink(1.2),
     ],

@@ -3,6 +3,7 @@
 
 #include "formulas/curvature.hpp"
 #include "simd/exp.hpp"
+#include "simd/log.hpp"
 #include "simd/root.hpp"
 
 namespace fusedloss {
@@ -75,6 +76,24 @@ template <class V> struct LogCosh : ResidualLoss<LogCosh<V>> {
     const V far = (size - kLn2) + fma(e * e, polynomial<Log1pSeries>(e), e);
     return {select(size < kLn2, near, far), times_sign(one_minus_e / (1.0 + e), r),
             four_e / fma(e, 2.0 + e, 1.0)};
+  }
+};
+
+template <class V> struct Cauchy : ResidualLoss<Cauchy<V>> {
+  using Curvature = Secant;
+  static constexpr int parameter_count = 1, cost = 5;
+  V inverse_scale, peak_hess;
+
+  // A Pack's constants are rounded once. Those of an Unbounded may be beyond the range of a double.
+  FL_INLINE explicit Cauchy(Parameters p)
+      : inverse_scale(V::unbounded ? 1.0 / V(p[0]) : V(1 / p[0])),
+        peak_hess(V::unbounded ? 2.0 / (V(p[0]) * p[0]) : V(2 / (p[0] * p[0]))) {}
+
+  FL_INLINE Terms<V> of_residual(const V& r) const {
+    const V u = r * inverse_scale, total = fma(u, u, 1.0), inverse = reciprocal(total);
+    const V value = log_parts<V>(total, 1.0, u * u).log();
+    return {trust_if(total <= kLogRange<V>, value), (u * inverse) * (2.0 * inverse_scale),
+            (fnma(u, u, 1.0) * inverse) * (inverse * peak_hess)};
   }
 };
 
@@ -159,6 +178,7 @@ template <class V> struct SquaredEpsilonInsensitive : ResidualLoss<SquaredEpsilo
   X(Huber) \
   X(PseudoHuber) \
   X(LogCosh) \
+  X(Cauchy) \
   X(Quantile) \
   X(SeveralQuantiles) \
   X(Expectile) \

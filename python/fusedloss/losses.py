@@ -87,6 +87,16 @@ class LogCosh(Fused):
     _traits = Traits(POINTWISE, RESIDUAL, IDENTITY, _CONVEX, _TWICE, SECANT, LOCAL_SEARCH)
 
 
+class Cauchy(Fused):
+    """log(1 + (r/scale)²), for scale > 0."""
+
+    scale: float
+    _traits = Traits(POINTWISE, RESIDUAL, IDENTITY, _NONCONVEX, _TWICE, SECANT, GLOBAL_SEARCH)
+
+    def __init__(self, scale: float = 1.0) -> None:
+        self._define(scale=domains.POSITIVE.parameter("scale", scale))
+
+
 class Quantile(Fused):
     """quantile·|r| where r < 0, else (1 - quantile)·|r|, for 0 < quantile < 1.
 

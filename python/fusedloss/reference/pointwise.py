@@ -86,6 +86,15 @@ class LogCosh(PointwiseReference, losses.LogCosh):
         yield 1 / np.cosh(r) ** 2
 
 
+class Cauchy(PointwiseReference, losses.Cauchy):
+    def _terms(self, y: Array, z: Array) -> Terms:
+        u = (z - y) / self.scale
+        total = 1 + u * u
+        yield np.where(np.abs(z) >= INFINITE, np.inf, np.log1p(u * u))
+        yield 2 * u / total / self.scale
+        yield 2 * (1 - u * u) / total / total / self.scale / self.scale
+
+
 class Quantile(PointwiseReference, losses.Quantile):
     def _terms(self, y: Array, z: Array) -> Terms:
         r = z - y
