@@ -2,6 +2,7 @@
 
 import pickle
 
+import ml_dtypes
 import numpy as np
 import pandas as pd
 import pytest
@@ -253,3 +254,40 @@ def test_bad_input(message):
 
 def test_entropy_of_weights_whose_ratio_overflows():
     assert 0 < criteria.entropy([0, 1], [1, 1e-320]) < 1e-316
+
+
+def neighbours(dtype):
+    """Pairs of adjacent values of a type, whose midpoints round up, down or not at all."""
+    if np.dtype(dtype).kind in "iu":
+        return [np.array([x, x + 1], dtype) for x in (1, 2**53, 2**53 + 1, 2**62 + 3)]
+    values = np.array([0, 1, 1.001, 1.01, 3, 2019, -7.7, 60_000], dtype)
+    return [
+        np.array([x, np.nextafter(x, dtype(np.inf))])
+        for x in [*values, *np.nextafter(values, dtype(9))]
+    ]
+
+
+@pytest.mark.parametrize(
+    "dtype",
+    [np.float16, ml_dtypes.bfloat16, np.float32, np.float64, np.longdouble, np.int64, np.uint64],
+)
+def test_the_threshold_makes_the_split_in_the_type_of_x(dtype):
+    for pair in neighbours(dtype):
+        X = np.column_stack([np.zeros_like(pair), pair])
+        split = criteria.best_split(X, [1, 0])
+        assert (X[:, split.feature] <= split.threshold).tolist() == [True, False]
+        assert (X[:, 1] <= dtype(split.threshold)).tolist() == [True, False]
+
+
+def test_the_threshold_makes_the_split_in_a_frame_of_several_types():
+    X = pd.DataFrame({"a": [0.0, 0.0], "b": np.float32([20180130, 20180132])})
+    assert (X["b"] <= criteria.best_split(X, [1, 0]).threshold).tolist() == [True, False]
+
+
+def test_gaussian_decisions_do_not_depend_on_units_or_on_a_constant_feature():
+    X, y = datasets.load_wine(return_X_y=True)
+    expected = naive_bayes.GaussianNB(var_smoothing=0).fit(X, y).predict(X)
+    scaled = X * 10.0 ** (4 * np.arange(-6, 7))
+    model = criteria.gaussian_nb(np.c_[scaled, np.full(len(X), 1.7e18)], y)
+    joint = model.joint_log_likelihood(np.c_[scaled, np.full(len(X), 1.8e18)])
+    np.testing.assert_array_equal(criteria.bayes_decision(joint), expected)

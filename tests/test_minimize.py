@@ -6,7 +6,7 @@ import threading
 
 import numpy as np
 import pytest
-from scipy import sparse
+from scipy import optimize, sparse
 from sklearn import datasets, linear_model, svm
 from statsmodels import datasets as classics
 
@@ -295,3 +295,15 @@ def test_a_very_sparse_hessian():
     X = sparse.csr_array((np.random.default_rng(0).random((400, 60)) - 0.98).clip(0) * 50)
     y = X @ np.arange(60) + np.sin(np.arange(400))
     np.testing.assert_allclose(fit(X, y, "mse").coef, fit(X.toarray(), y, "mse").coef, 1e-9)
+
+
+@pytest.mark.parametrize("size", [1, 1e4])
+@pytest.mark.parametrize("outlier", [50, 1e9])
+def test_cauchy_finds_the_line_that_scipy_finds_from_the_truth(size, outlier):
+    rng = np.random.default_rng(0)
+    A, truth = np.c_[rng.normal(size=(300, 4)), np.ones(300)], size * rng.normal(size=5)
+    y = A @ truth + rng.normal(size=300) + outlier * (rng.random(300) < 0.25)
+    peer = optimize.least_squares(
+        lambda w: A @ w - y, truth, lambda w: A, loss="cauchy", xtol=1e-15, ftol=1e-15, gtol=1e-15
+    )
+    np.testing.assert_allclose(flat(fit(A[:, :-1], y, fl.Cauchy())), peer.x, 0, 1e-5)

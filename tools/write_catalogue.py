@@ -5,7 +5,7 @@ import re
 from pathlib import Path
 
 from fusedloss._loss import links
-from fusedloss._loss.traits import Curvature
+from fusedloss._loss.traits import HARD_LABELS, SOFT_LABELS, Curvature
 from fusedloss.losses import CATALOGUE
 
 DOCS = Path(__file__).parent.parent / "docs"
@@ -19,6 +19,7 @@ LINKS = {
     links.RAMP: "(z + 1)/2, within [0, 1]",
     links.SOFTMAX: "softmax(z)",
 }
+TARGETS = {HARD_LABELS: "binary", SOFT_LABELS: "binary or soft"}
 
 
 def cells(loss):
@@ -32,7 +33,7 @@ def cells(loss):
         f"`{loss.__name__}({', '.join(f'{p.name}={p.default}' for p in parameters)})`",
         traits.family.takes,
         " ".join(loss.__doc__.split("\n\n")[0].split()).rstrip(".").replace("|", r"\|"),
-        traits.family.targets.description,
+        TARGETS.get(traits.family.targets, traits.family.targets.description),
         LINKS[traits.link],
         curvature,
     ]

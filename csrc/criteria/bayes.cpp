@@ -99,7 +99,7 @@ bool least_risk(const double* joint, std::int64_t rows, std::int64_t classes, co
                       std::vector<double> chances(classes);
                       bool is_valid = true;
                       for (; begin < end; ++begin) {
-                        if (begin % 16 == 0) note_work(classes * (1 + actions));
+                        if (begin % 16 == 0 || classes > 64) note_work(classes * (1 + actions));
                         const double* row = joint + begin * classes;
                         double peak = row[0];
                         std::int64_t best = 0;

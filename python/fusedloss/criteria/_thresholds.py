@@ -31,8 +31,8 @@ def threshold_of(X: Any, matrix: Input, feature: int, below: float, above: float
     columns = frame_columns(X)
     dtype = (as_input("X", columns[feature][1]) if columns else matrix).values.dtype
     middle = below / 2 + above / 2
-    if dtype == BFLOAT16:
-        is_clear = above - middle > abs(above) / 128
+    if dtype == BFLOAT16:  # which NumPy cannot round to, so stay a whole step away
+        is_clear = above - middle > max(abs(above) / 128, 2.0**-133)
     else:
         is_clear = float(np.array(middle, dtype if dtype.kind == "f" else float)) < above
     return middle if is_clear and middle >= below else below

@@ -19,6 +19,16 @@ _FIELDS = ("mean", "stderr", "total", "weight", "count", "omitted")
 _MOST_SHOWN = 60
 
 
+def _as_series(levels: Levels, pandas: Any) -> Any:
+    """In a type of pandas' own, if one holds every label exactly."""
+    present = pandas.Series(levels.values)[~levels.missing]
+    if present.dtype == object and (typed := present.infer_objects()).tolist() == present.tolist():
+        present = typed
+    if levels.missing.any() and present.dtype.kind in "biu":
+        present = present.convert_dtypes()
+    return present.reindex(range(len(levels.values)))
+
+
 class Report:
     """The losses of some models in some groups, as `evaluate` returns them.
 
@@ -85,16 +95,13 @@ class Report:
         """A data frame with a row for each cell, in the order of `mean.ravel()`."""
         pandas = _extras.require("pandas", "pandas")
         model, loss, group = np.unravel_index(np.arange(self.mean.size), self.mean.shape)
-        labels = [objects(self._models)[model], objects(self.losses)[loss]]
-        for column in self._groups.columns:
-            values = pandas.Series(column.values)
-            if column.missing.any() and values.dtype.kind in "biu":
-                values = values.convert_dtypes()
-            labels.append(values.mask(column.missing).array[group])
+        names = [pandas.Series(objects(x)).infer_objects() for x in (self._models, self.losses)]
+        labels = [names[0].array[model], names[1].array[loss]]
+        labels += [_as_series(column, pandas).array[group] for column in self._groups.columns]
         numbers = [getattr(self, name).flatten() for name in _FIELDS]
         return pandas.DataFrame(
             dict(zip([*self._label_names(), *_FIELDS], labels + numbers, strict=True))
-        ).infer_objects()
+        )
 
     def __add__(self, other: "Report | int") -> "Report":
         if isinstance(other, int) and other == 0:  # where `sum` starts
