@@ -53,6 +53,15 @@ def log_cosh(xp, y, z, k):
     return (value - r.sum()) * k, grad
 
 
+def cauchy(xp, y, z, k):
+    r = z - y
+    square = r * r
+    square += 1
+    r /= square
+    r *= 2 * k
+    return xp.log(square, out=square).sum() * k, r
+
+
 def quantile(xp, y, z, k):
     r = z - y
     grad = xp.sign(r)

@@ -68,6 +68,7 @@ CASES = [
     plain("huber", regression, lambda: sk.HuberLoss(delta=1.0)),
     plain("pseudo_huber", regression),
     plain("log_cosh", regression),
+    plain("cauchy", regression),
     plain("quantile:quantile=0.9", regression, lambda: sk.PinballLoss(quantile=0.9)),
     plain("expectile:expectile=0.8", regression),
     plain("epsilon_insensitive", regression),

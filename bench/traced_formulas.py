@@ -33,6 +33,12 @@ def log_cosh(xp, y, z):
     )
 
 
+def cauchy(xp, y, z):
+    r = z - y
+    square = xp.c(1) + r * r
+    return xp.log(square), (r + r) / square
+
+
 def quantile(xp, y, z):
     slope = xp.c(0.5) * xp.sign(z - y) - xp.c(0.4)
     return slope * (z - y), slope
