@@ -1,7 +1,11 @@
 """The rules for weights, order, sums and subclasses are the same in every call that they reach."""
 
+import pickle
+
 import numpy as np
 import pandas as pd
+import polars as pl
+import pyarrow as pa
 import pytest
 import sklearn.metrics
 import torch
@@ -46,6 +50,7 @@ CALLS = {
     "regressor": lambda X, z, w: adapter.LinearRegressor().fit(X, z, w).coef_,
     "classifier": lambda X, y, w: adapter.LinearClassifier(penalty=fl.L2(1)).fit(X, y, w).coef_,
     "scorer": lambda X, z, w: adapter.scorer("mse")(REGRESSION, X, z, w),
+    "score": lambda X, z, w: adapter.LinearRegressor().fit(DATA["X"], DATA["z"]).score(X, z, w),
     "gini": lambda y, w: criteria.gini(y, w),
     "gain": lambda y, key, w: criteria.gain_ratio(y, key, w),
     "tree": lambda z, key, w: criteria.tree_cost(z, key, "squared_error", 0, w),
@@ -132,6 +137,92 @@ def test_any_kind_of_index(index):
         fl.SquaredError()(y, y[::-1])
     with raises("y_true and predictions have the same index labels"):
         fl.bias_variance(y, y[::-1].to_frame().T, "mse")
+
+
+@pytest.mark.parametrize("levels", [1, 2])
+def test_a_repeated_hour_in_another_zone_is_the_same_label(levels):
+    hours = pd.date_range("2023-10-29", periods=6, freq="h", tz="Europe/Berlin")
+    local, utc = (
+        pd.Series(np.arange(6.0), x if levels == 1 else [x, ["a"] * 6])
+        for x in (hours, hours.tz_convert("UTC"))
+    )
+    assert fl.SquaredError()(local, utc) == 0
+    with raises("the same index labels in different orders"):
+        fl.SquaredError()(local, utc[::-1])
+
+
+def test_rounds_in_a_list_are_aligned_too():
+    y, frame = pd.Series([1.0, 2, 3]), pd.DataFrame({"a": [0.2, 1], "b": [0.8, 0]})
+    assert fl.bias_variance(y, [y, y + 2], "mse") == (2, 1, 1, None)
+    with raises("y_true and predictions[1] have the same index labels"):
+        fl.bias_variance(y, [y, y[::-1]], "mse")
+    with raises("predictions[0] and predictions[1] have the same columns"):
+        fl.bias_variance([0, 1], [frame, frame[["b", "a"]]], "softmax_cross_entropy")
+
+
+@pytest.mark.parametrize("fit", [criteria.gaussian_nb, criteria.categorical_nb])
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame, pa.table])
+def test_naive_bayes_knows_its_columns(fit, frame):
+    a, b = [20.0, 22, 60, 62], [60.0, 62, 20, 22]
+    model = pickle.loads(pickle.dumps(fit(frame({"a": a, "b": b}), [0, 0, 1, 1])))
+    for X in (frame({"a": a, "b": b}), frame({"c": a, "d": b}), np.column_stack([a, b])):
+        assert model.joint_log_likelihood(X).argmax(axis=1).tolist() == [0, 0, 1, 1]
+    with raises("the same columns in different orders"):
+        model.joint_log_likelihood(frame({"b": b, "a": a}))
+
+
+def test_entries_for_classes_must_come_in_their_order():
+    counts = pd.Series([0, 1, 1, 2, 2, 2]).value_counts()
+    assert fl.SoftmaxCrossEntropy(class_weight=counts.sort_index()).class_weight == (1, 2, 3)
+    with raises("class_weight and the classes 0, 1, ... have the same index labels"):
+        fl.SoftmaxCrossEntropy(class_weight=counts)
+    joint, costs = pd.DataFrame([[0.0, 0.0]]), pd.DataFrame([[0, 1], [5, 0]])
+    assert criteria.bayes_decision(joint, costs).tolist() == [1]
+    for given in (joint, joint.to_numpy()):
+        with raises("the same index labels in different orders"):
+            criteria.bayes_decision(given, costs[::-1])
+
+
+def test_a_mask_is_honoured_or_refused():
+    X, y = np.arange(5.0)[:, None], np.ma.masked_equal([0, 1, 2, 3, -9999.0], -9999)
+    assert fl.SquaredError()([y, y], np.zeros((2, 5))) == 3.5
+    assert fl.SquaredError()([[y, y.data * 0]], np.zeros((1, 2, 5))) == pytest.approx(14 / 9)
+    model = adapter.LinearRegressor().fit(X, X[:, 0])
+    assert adapter.scorer("mse")(model, X, y) == pytest.approx(0)
+    for call in [
+        lambda: fl.bias_variance(X[:, 0], [y, y], "mse"),
+        lambda: adapter.LinearRegressor().fit(X, y),
+        lambda: adapter.LinearRegressor().fit(y[:, None], X[:, 0]),
+        lambda: model.predict(y[:, None]),
+        lambda: model.score(X, y),
+        lambda: torch_adapter.wrap("mse")(torch.zeros(5), y),
+        lambda: torch_adapter.wrap("mse")(torch.zeros(5), torch.zeros(5), y),
+        lambda: jax_adapter.wrap("mse")(np.zeros(5), y),
+    ]:
+        with raises("is masked"):
+            call()
+
+
+def test_a_null_in_a_dictionary_is_missing_in_a_list_and_in_a_wrapper():
+    column = pa.chunked_array([pa.array([1.0, None]).dictionary_encode()])
+    with raises("predictions[0, 1] is NaN"):
+        fl.bias_variance([1, 2], [column, column], "mse")
+    with raises("y_true[1] is NaN"):
+        torch_adapter.wrap("mse")(torch.zeros(2), column)
+
+
+@pytest.mark.parametrize("kind", [pl.Datetime("ns"), pl.Duration("ns"), pl.Date, pl.Time])
+@pytest.mark.parametrize("other", [[0.5, 1, 2, 4], [1, 2, 3, 5]])
+def test_times_beside_numbers_are_not_read_as_counts(kind, other):
+    X, y = pl.DataFrame({"t": pl.Series([1, 2, 3, 4]).cast(kind), "x": other}), [0, 0, 1, 1]
+    for call in [
+        lambda: fl.LinearObjective(X, y, "mse"),
+        lambda: criteria.gaussian_nb(X, y),
+        lambda: criteria.best_split(X, y),
+        lambda: adapter.LinearRegressor().fit(X, y),
+    ]:
+        with pytest.raises(TypeError, match=r"X\[0, 0\] is .*, not a real number"):
+            call()
 
 
 def test_the_same_columns_in_another_order_are_refused():

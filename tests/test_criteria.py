@@ -5,6 +5,7 @@ import pickle
 import ml_dtypes
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
 from sklearn import datasets, naive_bayes, tree
 
@@ -282,6 +283,15 @@ def test_the_threshold_makes_the_split_in_the_type_of_x(dtype):
 def test_the_threshold_makes_the_split_in_a_frame_of_several_types():
     X = pd.DataFrame({"a": [0.0, 0.0], "b": np.float32([20180130, 20180132])})
     assert (X["b"] <= criteria.best_split(X, [1, 0]).threshold).tolist() == [True, False]
+
+
+@pytest.mark.parametrize(
+    "table", [pd.DataFrame, pl.DataFrame, lambda x: list(zip(*x.values(), strict=True))]
+)
+def test_large_integers_beside_floats_are_split(table):
+    X = table({"f": [0.0, 1, 0, 1, np.nan], "id": [2**60 + k for k in range(5)]})
+    split = criteria.best_split(X, [0, 0, 1, 1, 0], sample_weight=[1, 1, 1, 1, 0])
+    assert tuple(split) == (1, 2**60 + 1, 0.5)
 
 
 def test_gaussian_decisions_do_not_depend_on_units_or_on_a_constant_feature():

@@ -47,6 +47,15 @@ def test_columns_of_a_shuffled_frame_stay_together(client):
     assert_same(forecast_report(adapter.evaluate, frame), forecast_report(fl.evaluate, table))
 
 
+def test_a_number_as_the_weight(client):
+    table = forecasts().dropna()
+    frame = dd.from_pandas(table, npartitions=3)
+    for y in (frame.y, da.from_array(table.y.to_numpy(), 100)):
+        assert adapter.evaluate(y, y + 1, "mae", 2).total.item() == pytest.approx(2 * len(table))
+    objective = adapter.LinearObjective(frame[["y"]], frame.y, "mae", sample_weight=2)
+    assert objective([1, 3]) == pytest.approx(3)
+
+
 def test_arrays_with_other_chunks(client):
     rng = np.random.default_rng(0)
     y, z, key = rng.integers(4, size=999), rng.normal(size=(999, 4)), rng.integers(3, size=999)

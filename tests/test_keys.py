@@ -4,12 +4,14 @@ import datetime
 import decimal
 import pickle
 import tracemalloc
+import uuid
 import zoneinfo
 
 import numpy as np
 import pandas as pd
 import polars as pl
 import pyarrow as pa
+import pyarrow.compute
 import pytest
 
 import fusedloss as fl
@@ -23,6 +25,7 @@ FOLDED = [datetime.datetime.fromtimestamp(x.timestamp(), ZONE) for x in HOURS]
 TICKS = np.array([1, 2, 3]) + 1_700_000_000 * 10**9
 DAYS = [datetime.date(2024, 1, day) for day in (1, 2, 3)]
 BIG = [2**53, 2**53 + 1, 2**53 + 2]
+UUIDS = [uuid.UUID(int=k) for k in (1, 2, 3)]
 BANDS = ["<25", "25-60", "60+"]
 ARROW_BANDS = pa.DictionaryArray.from_arrays([0, 1, 2], BANDS, ordered=True)
 
@@ -70,6 +73,12 @@ KINDS = {
         "polars": pl.Series(BIG, dtype=pl.Int128),
         "arrow": pa.array(BIG),
     },
+    "durations": {
+        "timedeltas": [datetime.timedelta(days) for days in (1, 2, 3)],
+        "pandas": pd.Series(pd.to_timedelta([1, 2, 3], "D")),
+        "polars": pl.Series([datetime.timedelta(days) for days in (1, 2, 3)]),
+    },
+    "identifiers": {"list": UUIDS, "arrow": pa.array([x.bytes for x in UUIDS], pa.uuid())},
     "either sign past int64": {"list": [-1, 2**63, 2**63 + 1]},
     "text with NUL": {
         "list": ["a", "a\0", "a\0b"],
@@ -291,6 +300,38 @@ def test_categories_are_not_taken_for_amounts(X):
     assert len(criteria.categorical_nb(X, y).categories[1]) == 3
 
 
+@each_key
+def test_rounds_in_a_list_of_columns(kind, form):
+    for other in KINDS[kind].values():
+        rounds = [take(KINDS[kind][form], rows) for rows in ([0, 1, 2], [0, 1, 1], [0, 1, 2])]
+        assert fl.bias_variance(take(other, [0, 1, 2]), rounds, "zero_one")[:2] == (1 / 9, 0)
+
+
+def test_zoned_and_naive_times_are_not_compared():
+    zoned, naive = pd.Series(HOURS), pd.Series(HOURS.tz_localize(None)).to_frame()
+    with pytest.raises(TypeError, match="all need a zone or none"):
+        criteria.knn_risk(zoned, naive)
+    with pytest.raises(TypeError, match="all need a zone or none"):
+        criteria.categorical_nb(zoned.to_frame(), [0, 1, 1]).joint_log_likelihood(naive)
+
+
+def test_each_level_of_an_index_is_a_key():
+    bands = pd.Categorical(["60+", "<25", "60+", "<25"], BANDS, ordered=True)
+    index = pd.MultiIndex.from_arrays([bands, [1, None, 1, None]])
+    assert fl.evaluate([0] * 4, [0] * 4, "mae", by=index).groups == [("<25", None), ("60+", 1)]
+    assert criteria.entropy(index) == 1
+
+
+def test_run_end_encoding():
+    column = pyarrow.compute.run_end_encode(pa.array([*BIG, None]))
+    assert fl.evaluate([0] * 4, [0] * 4, "mae", by=column).groups == [*BIG, None]
+
+
+def test_a_frame_of_the_report_keeps_the_order_of_categories():
+    frame = report_of(KINDS["ordered categories"]["polars"], [2, None, 0, 1]).to_pandas()
+    assert frame[::-1].sort_values("key")["mean"].tolist() == [1, 2, 3, 9]
+
+
 def peak_megabytes(call):
     tracemalloc.start()
     try:
@@ -316,6 +357,8 @@ FEW_KEYS = {
     "long neighbour": lambda: criteria.knn_risk(LONG, [[x] for x in LONG]),
     "long leaf": lambda: criteria.leaf_constants("mse", np.ones(2000), np.ones(2000), LONG),
     "long number": refuse_text_among_numbers,
+    "long round": lambda: fl.bias_variance(LONG, [pl.Series(LONG)] * 2, "zero_one"),
+    "unused order": lambda: pickle.dumps(fl.evaluate(SOME, SOME, "mse", by=UNUSED.as_ordered())),
     "far categories": lambda: criteria.categorical_nb(WIDE, SOME).joint_log_likelihood(WIDE),
     "far classes": lambda: criteria.gaussian_nb(np.random.default_rng(0).random((100, 2000)), SOME),
     "unused categories": lambda: criteria.categorical_nb(WIDE, UNUSED),

@@ -35,11 +35,14 @@ class Call {
 
   // Runs without the GIL, unless that would take longer than the work.
   template <class Run> py::object finish(const Run& run) {
-    return results(arrays.z.values.size() < kSizeThatReleasesGil ? run() : without_gil(run));
+    const std::int64_t size = arrays.z.values.size();
+    return results(size < kSizeThatReleasesGil ? run() : without_gil(run, size >= kSizeToWatch));
   }
 
  private:
   static constexpr std::int64_t kSizeThatReleasesGil = 4096;
+  // Watching for Ctrl-C costs threads 2 us, and fewer elements never take half a second.
+  static constexpr std::int64_t kSizeToWatch = 1 << 19;
 
   bool take_plain_output(int slot, py::handle given);
   py::object results(const Outcome& outcome);

@@ -15,10 +15,11 @@ inline bool run_signal_handlers() {
 }
 
 // Raises whatever a signal's handler raises meanwhile.
-template <class Run> auto without_gil(const Run& run) {
+template <class Run> auto without_gil(const Run& run, bool may_be_long = true) {
   try {
     Watch watch(run_signal_handlers);
-    const Watched watched(PyThread_get_thread_ident() == main_thread ? &watch : nullptr);
+    const Watched watched(may_be_long && PyThread_get_thread_ident() == main_thread ? &watch
+                                                                                    : nullptr);
     const py::gil_scoped_release release;
     return run();
   } catch (const std::exception&) {

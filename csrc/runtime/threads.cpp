@@ -65,12 +65,8 @@ Crowding crowding;
 void wait_under_watch(Watch& watch, const std::atomic<int>& unfinished) {
   using namespace std::chrono_literals;
   const auto began = Crowding::now();
-  while (unfinished > 0) {
-    const auto waited = Crowding::now() - began;
-    if (waited < 100us) continue;
-    if (watch.is_stopped()) return;
-    waited < 20ms ? std::this_thread::yield() : std::this_thread::sleep_for(200us);
-  }
+  while (unfinished > 0 && !watch.is_stopped())
+    Crowding::now() - began < 20ms ? std::this_thread::yield() : std::this_thread::sleep_for(200us);
 }
 
 }  // namespace
@@ -138,7 +134,7 @@ void run_ranges(std::int64_t count, int threads,
       } catch (...) {
         if (!failed.exchange(true)) failure = std::current_exception();
       }
-      --unfinished;
+      if (watch) --unfinished;
     }
     if (watch && watch->is_of_this_thread()) wait_under_watch(*watch, unfinished);
   }

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from fusedloss._inputs import domains
+from fusedloss._inputs.frames import check_class_order
 from fusedloss._loss import class_constants, constants, links, searches, traits
 from fusedloss._loss.constants import AT_A_KINK, GLOBAL_SEARCH, LOCAL_SEARCH, LOG_MEAN
 from fusedloss._loss.links import IDENTITY, RAMP, SIGMOID
@@ -388,6 +389,7 @@ class SoftmaxCrossEntropy(Fused):
         ignore_index: int | None = None,
     ) -> None:
         if class_weight is not None:
+            check_class_order("class_weight", class_weight)
             wanted = "a number for each class"
             class_weight = domains.NON_NEGATIVE.parameters("class_weight", class_weight, wanted)
         self._define(

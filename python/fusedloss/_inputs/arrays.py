@@ -12,14 +12,14 @@ import numpy as np
 
 from fusedloss._inputs import Array
 from fusedloss._inputs.frames import (
-    categorical_columns,
     frame_columns,
     is_categorical,
     is_frame,
+    is_misread_whole,
     library_of,
     library_of_kind,
 )
-from fusedloss._inputs.identity import is_null
+from fusedloss._inputs.identity import is_null, listed, objects
 
 # NumPy has no bfloat16, so its bits travel as this record.
 BFLOAT16 = np.dtype([("bfloat16", np.uint16)])
@@ -102,11 +102,27 @@ def _read_tensor(tensor: Any) -> Array:
     return tensor.numpy(force=True)  # type: ignore[no-any-return]
 
 
+def has_columns(given: object) -> bool:
+    """Whether it is a list of the columns or frames of some library."""
+    if not isinstance(given, list | tuple) or not given or not hasattr(given[0], "__len__"):
+        return False
+    return any(map(library_of_kind, set(map(type, given))))
+
+
+def _stacked(items: Any) -> Array:
+    parts = [_reader_of(type(item))(item) for item in items]  # type: ignore[arg-type]
+    if len({part.dtype for part in parts}) > 1:  # NumPy would make counts of times among numbers
+        parts = [objects(listed(x)) if x.dtype.kind in "mM" else x for x in parts]
+    return np.array(parts)
+
+
 def _read_list(items: Any) -> Array:
     """NumPy would make every item as wide as the longest string, and turn numbers into text."""
     kinds = set(map(type, items))
     if kinds == {float}:
         return np.fromiter(items, np.float64, len(items))
+    if has_columns(items):
+        return _stacked(items)
     if kinds <= {list, tuple}:
         kinds = set(map(type, itertools.chain.from_iterable(items)))
     has_text = any(issubclass(kind, str | bytes) for kind in kinds)
@@ -129,15 +145,14 @@ def _read_series(series: Any) -> Array:
 
 
 def _read_frame(frame: Any) -> Array:
-    """A whole frame turns the null of a categorical into a category, or into some integer."""
     if library_of(frame) == "pandas":
         with np.errstate(invalid="ignore"):
             values = np.asarray(frame.values)
         if values.dtype.kind in "fO" and frame.shape[1] > 1:
             return values
-    if not categorical_columns(frame):
+    if not is_misread_whole(frame):
         return values if library_of(frame) == "pandas" else np.asarray(frame)
-    return np.array([as_array(name, column) for name, column in frame_columns(frame) or ()]).T
+    return _stacked([column for _, column in frame_columns(frame) or ()]).T
 
 
 @functools.lru_cache
@@ -169,11 +184,24 @@ def as_array(name: str, given: Any) -> Array:
         raise kind(f"{name} is not an array of numbers: {error}") from None
 
 
-def mask_of(given: object) -> Array | None:
+def mask_of(given: object, values: Array) -> Array | None:
+    """Of a masked array, or of a list that holds some, which has been read as `values`."""
     # A masked array can only exist once numpy.ma, which is slow to import, has been imported.
-    if "numpy.ma" in sys.modules and isinstance(given, np.ma.MaskedArray):
+    if "numpy.ma" not in sys.modules:
+        return None
+    if isinstance(given, np.ma.MaskedArray):
         return None if given.mask is np.ma.nomask else np.asarray(given.mask)
-    return None
+    if values.ndim < 2 or not isinstance(given, list | tuple):
+        return None
+    kinds = set(map(type, given))
+    if values.ndim == 2 and not any(issubclass(kind, np.ma.MaskedArray) for kind in kinds):
+        return None
+    masks = {k: x for k, x in enumerate(map(mask_of, given, values)) if x is not None}
+    if not masks:
+        return None
+    mask = np.zeros(values.shape, bool)
+    mask[list(masks)] = list(masks.values())
+    return mask
 
 
 def as_input(name: str, given: object) -> Input:
@@ -190,24 +218,26 @@ def as_input(name: str, given: object) -> Input:
             values = values.view(BFLOAT16)
         elif dtype != BFLOAT16:
             raise TypeError(f"{name} must hold real numbers, not {dtype}")
-    return Input(name, values, None if is_plain else mask_of(given))
+    return Input(name, values, None if is_plain else mask_of(given, values))
 
 
-def _numbers_of_objects(name: str, objects: Array) -> Array:
+def is_number_type(kind: type) -> bool:
+    return kind is not np.timedelta64 and issubclass(kind, numbers.Real | np.bool_)
+
+
+def _numbers_of_objects(name: str, array: Array) -> Array:
     from decimal import Decimal  # slow to import
 
-    items = objects.ravel().tolist()
+    items = array.ravel().tolist()
     kinds = set(map(type, items))
-    if others := {x for x in kinds if not issubclass(x, numbers.Real | Decimal | np.bool_)}:
+    if others := {x for x in kinds if not (is_number_type(x) or issubclass(x, Decimal))}:
         for index in [k for k, item in enumerate(items) if type(item) in others]:
             if not is_null(item := items[index]):
-                raise TypeError(
-                    f"{place(name, objects.shape, index)} is {item!r}, not a real number"
-                )
+                raise TypeError(f"{place(name, array.shape, index)} is {item!r}, not a real number")
             items[index] = np.nan
     rest = iter(items)
     try:
-        return np.fromiter(map(float, rest), np.float64, len(items)).reshape(objects.shape)
+        return np.fromiter(map(float, rest), np.float64, len(items)).reshape(array.shape)
     except OverflowError:
         index = len(items) - operator.length_hint(rest) - 1
-        raise ValueError(f"{place(name, objects.shape, index)} is too large for float64") from None
+        raise ValueError(f"{place(name, array.shape, index)} is too large for float64") from None

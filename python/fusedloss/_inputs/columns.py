@@ -26,17 +26,19 @@ class Coded(NamedTuple):
     def decoded(self) -> Array:
         """The label of each row, with None for a missing one."""
         labels = self.labels if self.ranks is None else self.labels[self.ranks]
-        if self.codes.min(initial=0) < 0:
+        if self.codes.size and scans.ends_of(self.codes)[0] < 0:
             labels = objects([*listed(labels), None])
-        return labels[self.codes]
+        return labels.take(self.codes)
 
 
 def coded(values: Array, is_missing: Array | None = None) -> Coded:
     """By the bytes of the values, or the addresses of objects."""
-    flat = values.reshape(-1)
+    if is_missing is None and values.ndim == 1:
+        codes, first_rows = scans.factorize_array(values)
+        return Coded(codes, values[first_rows])
     if is_missing is None:
-        codes, first_rows = scans.factorize_array(flat)
-        return Coded(codes.reshape(values.shape), flat[first_rows])
+        flat = coded(values.reshape(-1))
+        return flat._replace(codes=flat.codes.reshape(values.shape))
     present, codes = coded(values[~is_missing]), np.full(values.shape, -1, np.int32)
     codes[~is_missing] = present.codes
     return present._replace(codes=codes)
@@ -89,7 +91,9 @@ def _read_pandas(column: Any) -> Coded | None:
         return Coded(codes, np.asarray(distinct))
     if len(array.categories) > len(array):
         array = array.remove_unused_categories()
-    order = np.asarray(dtype.categories) if dtype.ordered else None
+    # A report needs the order of unused categories to be added to another, unless sorting gives it.
+    is_implied = dtype.ordered and dtype.categories.is_monotonic_increasing
+    order = np.asarray((array if is_implied else dtype).categories) if dtype.ordered else None
     return Coded(array.codes, np.asarray(array.categories), None, order)
 
 
@@ -127,6 +131,8 @@ def _read_arrow(column: Any) -> Coded | None:
         return _read_strings(chunks)
     if is_categorical(kind):
         return _read_arrow_dictionary(chunks)
+    if isinstance(kind, pyarrow.BaseExtensionType) or types.is_run_end_encoded(kind):
+        return Coded(np.arange(len(chunks)), objects(chunks.to_pylist()))
     if getattr(kind, "tz", None):
         sample = chunks.drop_null()[:1].cast(pyarrow.timestamp("s", kind.tz), safe=False)
         return _read_zoned(chunks.to_numpy(), sample.to_pylist())

@@ -7,7 +7,7 @@ import numpy as np
 
 from fusedloss._inputs import Array, scans
 from fusedloss._inputs.arrays import Input
-from fusedloss._inputs.domains import Domain
+from fusedloss._inputs.domains import NUMBER, Domain
 
 CHUNK = 1 << 15
 # How far from 1 a row of probabilities may add up: 0.33 three times passes, in any float type.
@@ -82,6 +82,15 @@ class Search:
         sums = of_each_row(source, lambda rows: rows.sum(axis=-1))
         if found := self.first(sums, lambda x: np.abs(x - 1) > SUM_SLACK):
             raise bad_sum(source, *found)
+
+
+def unmasked(source: Input) -> Input:
+    """For an argument that has no way to leave a value out."""
+    if source.mask is None:
+        return source
+    if source.mask.any():
+        Search().check(source._replace(values=np.broadcast_to(0, source.shape)), NUMBER)
+    return source._replace(mask=None)
 
 
 def of_each_row(source: Input, summarise: Callable[[Array], Array]) -> Input:

@@ -8,7 +8,7 @@ import numpy as np
 from fusedloss._inputs import domains
 from fusedloss._inputs.arrays import Input, as_input
 from fusedloss._inputs.errors import Search, WrongTypeError
-from fusedloss._inputs.frames import categorical_columns
+from fusedloss._inputs.frames import first_categorical
 
 
 def is_sparse(given: object) -> bool:
@@ -17,9 +17,9 @@ def is_sparse(given: object) -> bool:
 
 
 def refuse_categories(X: object) -> None:
-    if names := categorical_columns(X):
+    if name := first_categorical(X):
         raise WrongTypeError(
-            f"X[{names[0]!r}] is categorical, and its categories are not amounts: give each a "
+            f"X[{name}] is categorical, and its categories are not amounts: give each a "
             "column, with pandas.get_dummies or scikit-learn's OneHotEncoder, or else cast the "
             "column to numbers"
         )

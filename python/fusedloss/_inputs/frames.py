@@ -23,6 +23,14 @@ def is_frame(kind: Any) -> bool:
     return hasattr(kind, "columns")
 
 
+def column_names(given: Any) -> tuple[Any, ...]:
+    """Of a data frame. Anything else has none."""
+    kind: Any = type(given)
+    if not is_frame(kind):
+        return ()
+    return tuple(given.column_names if hasattr(kind, "column_names") else given.columns)
+
+
 def frame_columns(given: Any) -> list[tuple[Any, Any]] | None:
     """The names and columns of a data frame, or None for anything else."""
     kind: Any = type(given)
@@ -40,15 +48,27 @@ def is_categorical(dtype: Any) -> bool:
     return kind in ("CategoricalDtype", "Categorical", "Enum", "DictionaryType")
 
 
-def categorical_columns(given: Any) -> list[Any]:
-    """The names of those that a data frame has."""
+def _dtypes(given: Any) -> list[Any]:
     kind: Any = type(given)
     if not is_frame(kind):
         return []
-    if hasattr(kind, "column_names"):
-        return [field.name for field in given.schema if is_categorical(field.type)]
-    dtypes = list(getattr(given, "dtypes", ()))
-    return [given.columns[k] for k, dtype in enumerate(dtypes) if is_categorical(dtype)]
+    return list(
+        given.schema.types if hasattr(kind, "column_names") else getattr(given, "dtypes", ())
+    )
+
+
+def first_categorical(given: Any) -> str | None:
+    """The name of such a column of a data frame, as code would write it."""
+    for k, dtype in enumerate(_dtypes(given)):
+        if is_categorical(dtype):
+            return repr(column_names(given)[k])
+    return None
+
+
+def is_misread_whole(frame: Any) -> bool:
+    """As one array, a null category becomes some value, and a time in polars a bare count."""
+    is_polars = library_of(frame) == "polars"
+    return any(is_categorical(x) or (is_polars and x.is_temporal()) for x in _dtypes(frame))
 
 
 def check_aligned(named: dict[str, Any], axis: int = 0) -> None:
@@ -74,6 +94,20 @@ def check_aligned(named: dict[str, Any], axis: int = 0) -> None:
             distinct.append((name, labels))
 
 
+def check_class_order(name: str, given: Any) -> None:
+    """Of an entry or a row for each class, which `value_counts` lists by their size instead."""
+    if library_of(given) == "pandas":
+        numbered = sys.modules["pandas"].Series(0, range(len(given)))
+        check_aligned({name: given, "the classes 0, 1, ...": numbered})
+
+
+def _in_utc(index: Any) -> Any:
+    """pandas joins times of two zones as objects, which differ in a repeated hour."""
+    if hasattr(index, "levels"):
+        return index.set_levels(list(map(_in_utc, index.levels)))
+    return index.tz_convert("UTC") if getattr(index, "tz", None) else index
+
+
 def _is_reordering(a: Any, b: Any) -> bool:
     if len(a) != len(b):
         return False
@@ -81,7 +115,7 @@ def _is_reordering(a: Any, b: Any) -> bool:
     arrays = [np.asarray(x) for x in (a, b) if x.dtype.kind in "iu"]
     if [x.dtype for x in arrays] == [np.int64] * 2 and arrays[0].sum() != arrays[1].sum():
         return False
-    codes, distinct = a.append(b).factorize(use_na_sentinel=False)
+    codes, distinct = _in_utc(a).append(_in_utc(b)).factorize(use_na_sentinel=False)
     first, second = codes.reshape(2, -1)
     own, other = (np.bincount(x, minlength=len(distinct)) for x in (first, second))
     return np.array_equal(own, other) and not np.array_equal(first, second)

@@ -43,8 +43,8 @@ def _stand_in(item: Any) -> Any:
     """A time is a kind and a count. The kinds are classes, so a mix of them does not sort."""
     if is_null(item):
         return None
-    if isinstance(item, tuple):
-        return tuple(map(_stand_in, item))
+    if isinstance(item, tuple):  # whose missing parts are equal, and come last
+        return tuple((1,) if x is None or x != x else (0, x) for x in map(_stand_in, item))
     if isinstance(item, datetime.timedelta | np.timedelta64):
         return _counted(datetime.timedelta, getattr(item, "asm8", item))
     if not isinstance(item, datetime.date | np.datetime64):
@@ -69,10 +69,15 @@ def _counted(kind: type, time: Any) -> Any:
     return kind, int(time.view(np.int64)) * step * _ATTOSECONDS[unit]
 
 
-def places_among(labels: list[Any], known: list[Any]) -> Array:
-    """The index of each label in `known`, or -1. A missing label is never known."""
-    place_of = {label: k for k, label in enumerate(comparable(known)) if label is not None}
-    places = map(place_of.get, comparable(labels), itertools.repeat(-1))
+def places_among(labels: list[Any], known: list[Any], unknown: int = -1) -> Array:
+    """The index of each label in `known`. A missing label is never known."""
+    sought, own = comparable(labels), comparable(known)
+    if sought is not labels and own is not known:
+        kinds = {x[0] for x in sought + own if type(x) is tuple and x}
+        if kinds >= {datetime.datetime, datetime.timezone}:
+            raise TypeError("labels that are times all need a zone or none, or they cannot match")
+    place_of = {label: k for k, label in enumerate(own) if label is not None}
+    places = map(place_of.get, sought, itertools.repeat(unknown))
     return np.fromiter(places, np.int32, len(labels))
 
 

@@ -182,7 +182,8 @@ def _ranked(name: str, labels: Array, is_sorted: bool) -> tuple[Array, Array]:
             found.sort()
     except TypeError as error:
         kinds = ", ".join(sorted({type(label).__name__ for label in given}))
-        cause = error if items is given else f"it has {kinds}, and times all need a zone or none"
+        hint = ", and times all need a zone or none" * ("time" in kinds.lower())
+        cause = error if items is given else f"it has {kinds}{hint}"
         raise TypeError(f"{name} must hold labels that can be sorted: {cause}") from None
     rank_of = dict(zip(found, itertools.count()))
     ranks = np.fromiter(map(rank_of.get, items, itertools.repeat(len(found))), np.int32, len(items))

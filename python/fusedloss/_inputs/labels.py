@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 
 from fusedloss._inputs import Array
-from fusedloss._inputs.arrays import BFLOAT16, Input, as_array, mask_of
+from fusedloss._inputs.arrays import BFLOAT16, Input, as_array, has_columns, mask_of
 from fusedloss._inputs.columns import Coded, coded, read_coded
 from fusedloss._inputs.errors import WrongTypeError
-from fusedloss._inputs.frames import categorical_columns, frame_columns
+from fusedloss._inputs.frames import frame_columns, is_misread_whole
 from fusedloss._inputs.identity import listed, merged_order, objects, places_among
 
 # The labels themselves, or codes for them.
@@ -32,6 +32,8 @@ def read_labels(name: str, given: Any) -> Labels:
         return found
     elif columns := frame_columns(given):
         return _read_table(name, given, [column for _, column in columns])
+    elif has_columns(given):
+        return _stacked(name, given, axis=0)
     else:
         values = as_array(name, given)
         if isinstance(given, list | tuple) and _may_be_rounded(values):
@@ -43,7 +45,7 @@ def read_labels(name: str, given: Any) -> Labels:
             values = values.astype(object)
         else:
             raise WrongTypeError(f"{name} cannot hold labels of type {values.dtype}")
-    mask = None if values is given else mask_of(given)
+    mask = None if values is given else mask_of(given, values)
     return coded(values, mask) if mask is not None and mask.any() else values
 
 
@@ -53,20 +55,26 @@ def _may_be_rounded(values: Array) -> bool:
 
 
 def _read_table(name: str, frame: Any, columns: list[Any]) -> Labels:
-    if len(columns) > 1 and not categorical_columns(frame):
+    if len(columns) > 1 and not is_misread_whole(frame):
         values = as_array(name, frame)
         if values.dtype.kind in "biuf" and not _may_be_rounded(values):
             return values
-    parts = [read_labels(name, column) for column in columns]
-    if len(parts) == 1 and not isinstance(parts[0], Coded):
-        return parts[0][:, None]
+    return _stacked(name, columns, axis=1)
+
+
+def _stacked(name: str, columns: Any, axis: int) -> Labels:
+    parts: list[Any] = [read_labels(name, column) for column in columns]
+    if len(shapes := set(map(shape_of, parts))) > 1:
+        raise ValueError(f"{name} holds columns of different shapes: {sorted(shapes)}")
+    if not any(isinstance(x, Coded) or x.dtype != parts[0].dtype for x in parts):
+        return np.expand_dims(parts[0], axis) if len(parts) == 1 else np.stack(parts, axis)
     codes, labels = [], list[Any]()
     for part in parts:
         own = part if isinstance(part, Coded) else coded(part)
         codes.append(np.where(own.codes < 0, -1, own.codes + np.int32(len(labels))))
         labels += listed(own.labels if own.ranks is None else own.labels[own.ranks])
     orders = [part.order for part in parts if isinstance(part, Coded) and part.order is not None]
-    return Coded(np.column_stack(codes), objects(labels), None, merged_order(orders))
+    return Coded(np.stack(codes, axis), objects(labels), None, merged_order(orders))
 
 
 def read_column(name: str, given: object) -> Labels:
@@ -89,15 +97,13 @@ def flattened(labels: Labels) -> Labels:
 def encode(labels: Labels, known: list[Any], unknown: int = -1) -> Array:
     """Each label's place among those that are known."""
     if not isinstance(labels, Coded):
+        is_few = labels.dtype.kind in "biuf" and len(known) <= _MOST_CLASSES_TO_COMPARE
         # Every type of number holds small whole ones exactly.
-        are_small = all(type(x) in (int, float, bool) and x in range(-128, 128) for x in known[:9])
-        if labels.dtype.kind in "biuf" and len(known) <= _MOST_CLASSES_TO_COMPARE and are_small:
+        if is_few and all(type(x) in (int, float, bool) and x in range(-128, 128) for x in known):
             codes = np.full(labels.shape, unknown, np.int8)
             for k, label in enumerate(known):
                 codes += np.asarray(labels == label).view(np.int8) * np.int8(k - unknown)
             return codes
         labels = coded(labels)
-    places = places_among(listed(labels.labels), known)
-    places = np.append(places if labels.ranks is None else places[labels.ranks], np.int32(-1))
-    places[places < 0] = unknown
-    return places.take(labels.codes)
+    own = labels.labels if labels.ranks is None else labels.labels[labels.ranks]
+    return places_among([*listed(own), None], known, unknown).take(labels.codes)

@@ -1,11 +1,9 @@
 """A table of predicted labels, and the true labels to compare with it."""
 
-import numbers
-
 import numpy as np
 
 from fusedloss._inputs import Array
-from fusedloss._inputs.arrays import place
+from fusedloss._inputs.arrays import is_number_type, place
 from fusedloss._inputs.identity import places_among
 from fusedloss._inputs.keys import Key, key_of
 from fusedloss._inputs.labels import flattened, read_labels, shape_of
@@ -38,7 +36,7 @@ class LabelTable:
         has_fractions = key.ranks is not None and any(map(_is_fraction, known))
         for (column, own), some in zip(truths, labels, strict=True):
             column._check(own, some, some if has_fractions else [])
-            if isinstance(some[0], numbers.Number) != isinstance(known[0], numbers.Number):
+            if _is_number(some[0]) != _is_number(known[0]):
                 raise TypeError(
                     f"{column.name} has labels such as {some[0]!r}, "
                     f"but {self.name} has {known[0]!r}"
@@ -64,6 +62,10 @@ class LabelTable:
                 f"{place(self.name, self.shape, int(is_wrong.argmax()))} is "
                 f"{'missing' if label is None else label}, but must be a class label"
             )
+
+
+def _is_number(label: object) -> bool:
+    return is_number_type(type(label)) or type(label).__name__ == "Decimal"
 
 
 def _is_fraction(label: object) -> bool:

@@ -6,6 +6,7 @@ import numpy as np
 
 from fusedloss._inputs import Array
 from fusedloss._inputs.arrays import as_input
+from fusedloss._inputs.errors import unmasked
 from fusedloss._loss.arguments import read_arguments
 from fusedloss._native.call import Fused
 
@@ -26,6 +27,11 @@ def constant_arguments(loss: Fused) -> NotImplementedError:
     return NotImplementedError(
         f"{loss!r} has derivatives only with respect to y_pred, not y_true or sample_weight"
     )
+
+
+def numbers_of(name: str, given: Any) -> Array:
+    """Of an argument that is not an array of the host's, which would drop masks and nulls."""
+    return given if type(given) is np.ndarray else unmasked(as_input(name, given)).values
 
 
 def derivatives(

@@ -8,7 +8,7 @@ import numpy as np
 
 from fusedloss import losses
 from fusedloss._inputs import Array
-from fusedloss._inputs.arrays import as_array, as_input
+from fusedloss._inputs.arrays import as_input
 from fusedloss._loss import links
 from fusedloss._loss.arguments import read_arguments
 from fusedloss._loss.base import LEAST_CURVATURE, Loss
@@ -179,15 +179,15 @@ def scores_of(loss: Fused, means: Any) -> Any:
 
 def cost_of(loss: Fused, y: Any, predictions: Any, weight: Any, are_raw: bool) -> float:
     """Converts the predictions to the scale that the loss takes."""
-    y, z = as_array("y_true", y), np.asarray(predictions)
+    y, z = as_input("y_true", y), np.asarray(predictions)
     if are_raw and loss._traits.family.takes == "probabilities":
         z = (
             losses.SoftmaxCrossEntropy() if loss._traits.classes else losses.Logistic()
         ).inverse_link(as_input("y_pred", z).floats())
     elif not are_raw and loss._traits.family.takes == "raw scores":
         z = z - 0.5 if loss._traits.smoothness is Smoothness.STEP else scores_of(loss, z)
-    if y.size == z.size and not loss._traits.classes:
-        y = y.reshape(z.shape)
+    if y.values.size == z.size and not loss._traits.classes:
+        y = y.viewed(lambda array: array.reshape(z.shape))
     return loss(y, z, sample_weight=None if weight is None or np.size(weight) == 0 else weight)
 
 

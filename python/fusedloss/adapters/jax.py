@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from fusedloss import _extras
+from fusedloss._inputs.frames import library_of
 from fusedloss._loss.arguments import check_reduction, read_arguments
 from fusedloss._loss.base import Loss
 from fusedloss._names import as_fused
@@ -66,7 +67,8 @@ def _derivatives(loss: Fused, reduction: str, order: int) -> Any:
 
 
 def _on_cpu(name: str, given: Any) -> Any:
-    array = jax.numpy.asarray(given)
+    is_foreign = library_of(given) or type(given) is np.ma.MaskedArray
+    array = jax.numpy.asarray(_autodiff.numbers_of(name, given) if is_foreign else given)
     # A tracer has no device yet, and will get the default one.
     is_traced = isinstance(array, jax.core.Tracer)
     device = (

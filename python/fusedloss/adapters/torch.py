@@ -164,12 +164,15 @@ class Wrapped:
 
 
 def _on_cpu(name: str, given: Any) -> torch.Tensor:
-    tensor = given if isinstance(given, torch.Tensor) else torch.as_tensor(np.array(given))
+    tensor = given
+    if not isinstance(given, torch.Tensor):
+        is_plain = torch.compiler.is_compiling()
+        tensor = torch.as_tensor(np.array(given if is_plain else _autodiff.numbers_of(name, given)))
     if not tensor.is_cpu:
         raise TypeError(
             f"{name} must be on the CPU, not on {tensor.device}: fusedloss has no GPU kernels"
         )
-    return tensor
+    return tensor  # type: ignore[no-any-return]
 
 
 def wrap(loss: Loss | str, reduction: str = "mean") -> Wrapped:

@@ -7,27 +7,43 @@ import numpy as np
 from fusedloss._inputs import Array, scans
 from fusedloss._inputs.arrays import BFLOAT16, Input, as_input
 from fusedloss._inputs.frames import frame_columns
+from fusedloss._inputs.labels import decoded, read_labels
 
 
-def _is_beyond_float64(values: Array) -> bool:
-    if values.dtype.kind == "f":
-        return values.itemsize > 8
-    return values.itemsize == 8 and max(map(abs, scans.ends_of(values))) >= 2**53
-
-
-def exact_features(matrix: Input) -> Array:
-    """The features, or their ranks where float64 would round some of them together."""
+def large_features(X: Any, matrix: Input) -> Array | None:
+    """Their exact values, if float64 could round some of them together."""
     values = matrix.values
-    if not _is_beyond_float64(values):
+    if values.dtype.kind == "f" and (values.itemsize > 8 or isinstance(X, np.ndarray)):
+        return values if values.itemsize > 8 else None
+    if values.itemsize < 8 or max(map(abs, scans.ends_of(values))) < 2**53:
+        return None
+    if values.dtype.kind != "f":
         return values
-    ranks = np.array([np.unique(column, return_inverse=True)[1] for column in values.T]).T
-    return np.where(np.isfinite(values), ranks, np.nan)
+    # The integers of a frame or a list have been rounded already, if there are floats beside them.
+    exact = decoded(read_labels("X", X))
+    is_rounded = exact.dtype == object and any(
+        isinstance(x, int | np.integer) and abs(int(x)) > 2**53 for x in exact.flat
+    )
+    return exact if is_rounded else None
+
+
+def _distinct(large: Array, matrix: Input, feature: int) -> tuple[Array, Array]:
+    """The finite values of a feature, and the rank of each row among them or else NaN."""
+    is_finite, ranks = np.isfinite(matrix.values[:, feature]), np.full(len(large), np.nan)
+    values, ranks[is_finite] = np.unique(large[is_finite, feature], return_inverse=True)
+    return values, ranks
+
+
+def ranks_of(large: Array, matrix: Input) -> Array:
+    return np.array([_distinct(large, matrix, j)[1] for j in range(large.shape[1])]).T
+
+
+def value_of(large: Array, matrix: Input, feature: int, rank: float) -> Any:
+    return _distinct(large, matrix, feature)[0].tolist()[int(rank)]
 
 
 def threshold_of(X: Any, matrix: Input, feature: int, below: float, above: float) -> Any:
-    """Midway between two neighbours among those features, unless that would round up."""
-    if _is_beyond_float64(matrix.values):
-        return np.unique(matrix.values[:, feature])[int(below)].item()
+    """Midway between two neighbours, unless that would round up."""
     columns = frame_columns(X)
     dtype = (as_input("X", columns[feature][1]) if columns else matrix).values.dtype
     middle = below / 2 + above / 2

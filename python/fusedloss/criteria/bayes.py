@@ -11,7 +11,13 @@ from numpy.typing import ArrayLike
 from fusedloss._inputs import Array, domains
 from fusedloss._inputs.arrays import as_input, plain
 from fusedloss._inputs.errors import Search, check_rows
-from fusedloss._inputs.frames import check_aligned, frame_columns
+from fusedloss._inputs.frames import (
+    check_aligned,
+    check_class_order,
+    column_names,
+    frame_columns,
+    library_of,
+)
 from fusedloss._inputs.identity import listed, places_among
 from fusedloss._inputs.keys import Key, key_of, with_keys
 from fusedloss._inputs.labels import decoded, encode, read_column, read_labels, shape_of
@@ -30,6 +36,8 @@ from fusedloss.criteria._samples import (
 class _Model(abc.ABC):
     classes: Array
     log_prior: Array
+    # Those of the data frame that it was fitted to, if it was.
+    feature_names: tuple[Any, ...] = dataclasses.field(default=(), kw_only=True, repr=False)
 
     @abc.abstractmethod
     def joint_log_likelihood(self, X: Any) -> Array:
@@ -51,9 +59,16 @@ class _Model(abc.ABC):
             np.average(joint[rows, columns], weights=None if weight is None else weight[rows])
         )
 
-    def _check_columns(self, given: int, wanted: int) -> None:
+    def _check_columns(self, X: Any, given: int, wanted: int) -> None:
         if given != wanted:
             raise ValueError(f"X has {given} columns but the model has {wanted}")
+        if (names := column_names(X)) != self.feature_names and set(names) == set(
+            self.feature_names
+        ):
+            raise ValueError(
+                "X and the model have the same columns in different orders: "
+                "pass X[list(model.feature_names)]"
+            )
 
 
 def _feature_keys(X: Any, rows: int | None, classes: int) -> list[Key]:
@@ -86,7 +101,7 @@ class CategoricalModel(_Model):
     def joint_log_likelihood(self, X: Any) -> Array:
         """log P(x, class). A missing or unseen category is no evidence, so it is left out."""
         keys = _feature_keys(X, None, len(self.classes))
-        self._check_columns(len(keys), len(self.categories))
+        self._check_columns(X, len(keys), len(self.categories))
 
         no_evidence = np.zeros((1, len(self.log_prior)))
 
@@ -117,7 +132,7 @@ class GaussianModel(_Model):
 
     def joint_log_likelihood(self, X: Any) -> Array:
         matrix = checked_matrix(X)
-        self._check_columns(matrix.shape[1], self.means.shape[1])
+        self._check_columns(X, matrix.shape[1], self.means.shape[1])
         varies = self.variances > 0
         deviations = np.sqrt(2 * np.where(varies, self.variances, 0.5 / np.pi))
         peaks = self.log_prior - np.log(np.sqrt(np.pi) * deviations).sum(axis=1)
@@ -175,6 +190,7 @@ def categorical_nb(
         _log_shares(mass[classes], prior_smoothing / weights.unit),
         categories,
         logs,
+        feature_names=column_names(X),
     )
 
 
@@ -209,9 +225,8 @@ def gaussian_nb(
             f"X[:, {j}] is constant in class {classes[k]}, so it has no density: "
             "var_smoothing must be above 0, and some feature must vary"
         )
-    return GaussianModel(
-        classes, _log_shares(mass, prior_smoothing / weights.unit), means, variances
-    )
+    log_prior = _log_shares(mass, prior_smoothing / weights.unit)
+    return GaussianModel(classes, log_prior, means, variances, feature_names=column_names(X))
 
 
 def bayes_decision(joint_log_likelihood: ArrayLike, cost_matrix: ArrayLike | None = None) -> Array:
@@ -232,6 +247,11 @@ def bayes_decision(joint_log_likelihood: ArrayLike, cost_matrix: ArrayLike | Non
                 f"cost_matrix has shape {given.shape}, "
                 f"but needs a row for each of {joint.shape[1]} classes"
             )
+        if library_of(joint_log_likelihood) == "pandas":  # whose columns name the classes
+            by_class = joint_log_likelihood.iloc[0]  # type: ignore[union-attr]
+            check_aligned({source.name: by_class, given.name: cost_matrix})
+        else:
+            check_class_order(given.name, cost_matrix)
         if not np.isfinite(costs := plain(given.floats())).all():
             Search().check(given, domains.FINITE)
     try:

@@ -20,7 +20,7 @@ from fusedloss.criteria._samples import (
     class_moments,
     column_key,
 )
-from fusedloss.criteria._thresholds import exact_features, threshold_of
+from fusedloss.criteria._thresholds import large_features, ranks_of, threshold_of, value_of
 
 _IMPURITIES = ("gini", "entropy", "squared_error", "misclassification")
 
@@ -184,9 +184,10 @@ def best_split(
         classes = source.size
         is_pure = int(np.count_nonzero(mass)) < 2
         unit = 1.0
+    large = large_features(X, matrix)
     try:
         feature, below, above, gain = core.best_split(
-            exact_features(matrix),
+            matrix.values if large is None else ranks_of(large, matrix),
             targets,
             classes,
             weights.values,
@@ -198,4 +199,6 @@ def best_split(
         raise
     if is_pure or feature < 0:
         return None
+    if large is not None:
+        return Split(feature, value_of(large, matrix, feature, below), gain * unit * unit)
     return Split(feature, threshold_of(X, matrix, feature, below, above), gain * unit * unit)

@@ -7,8 +7,8 @@ from numpy.typing import ArrayLike
 
 from fusedloss import losses
 from fusedloss._inputs import Array, domains
-from fusedloss._inputs.arrays import BFLOAT16, Input, as_input, repeated
-from fusedloss._inputs.errors import Search
+from fusedloss._inputs.arrays import BFLOAT16, Input, as_input, has_columns, repeated
+from fusedloss._inputs.errors import Search, unmasked
 from fusedloss._inputs.frames import check_aligned, library_of
 from fusedloss._inputs.keys import Key, with_keys
 from fusedloss._inputs.votes import LabelTable
@@ -51,7 +51,11 @@ def bias_variance(
     traits, named = fused._traits, {"y_true": y_true, "noiseless": noiseless}
     if library_of(predictions) == "pandas":  # whose columns are the samples
         named["predictions"] = getattr(predictions, "T", None)
+    elif has_columns(predictions):
+        named |= {f"predictions[{k}]": x for k, x in enumerate(predictions)}  # type: ignore[arg-type]
     check_aligned(named)
+    if traits.classes:
+        check_aligned(named, axis=1)
     if traits.smoothness is Smoothness.STEP:
         return _zero_one(y_true, predictions, noiseless)
     is_multiclass = traits.classes is not None
@@ -90,9 +94,7 @@ def _target(given: Input, z: Input, *shapes: tuple[int, ...]) -> Input:
         raise ValueError(
             f"{given.name} has shape {given.shape} but predictions has shape {z.shape}"
         )
-    if given.mask is not None:
-        Search().check(given, domains.NUMBER)
-    return Input(given.name, given.values)
+    return unmasked(given)
 
 
 def _mean_of_rounds(z: Input) -> Array:

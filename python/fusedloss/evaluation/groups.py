@@ -42,6 +42,8 @@ def key_columns(by: Any) -> list[tuple[str, Any]]:
         return []
     if isinstance(by, str | bytes):
         raise TypeError(f"by must hold a key for each row, as in by=frame[{by!r}], not {by!r}")
+    if hasattr(type(by), "levels"):  # a pandas MultiIndex
+        by = [by.get_level_values(k) for k in range(by.nlevels)]
     named = list(by.items()) if isinstance(by, Mapping) else frame_columns(by)
     if named is None:
         is_list = (

@@ -8,7 +8,7 @@ import numpy as np
 
 from fusedloss import _extras
 from fusedloss._inputs import Array
-from fusedloss._inputs.identity import objects
+from fusedloss._inputs.identity import listed, objects, places_among
 from fusedloss._inputs.keys import Levels
 from fusedloss.evaluation import text
 from fusedloss.evaluation._statistics import Statistics, merge, standard_error
@@ -21,6 +21,9 @@ _MOST_SHOWN = 60
 
 def _as_series(levels: Levels, pandas: Any) -> Any:
     """In a type of pandas' own, if one holds every label exactly."""
+    if levels.order is not None:
+        codes = places_among(levels.tolist(), listed(levels.order))
+        return pandas.Series(pandas.Categorical.from_codes(codes, levels.order, ordered=True))
     present = pandas.Series(levels.values)[~levels.missing]
     if present.dtype == object and (typed := present.infer_objects()).tolist() == present.tolist():
         present = typed

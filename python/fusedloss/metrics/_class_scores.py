@@ -24,6 +24,8 @@ def by_blocks(
     mean_of: Callable[[slice], float], count: int, weight: Array | None, normalize: bool
 ) -> float:
     """The weighted mean, or sum, from the weighted means of blocks of rows."""
+    if weight is None and count <= _BLOCK:
+        return mean_of(slice(count)) * (1 if normalize else count)
     check_weights(weight)
     shares, means = [], []
     for start in range(0, count, _BLOCK):

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from fusedloss._inputs import Array, domains
+from fusedloss._inputs import Array
 from fusedloss._inputs.arrays import Input, as_input
-from fusedloss._inputs.errors import Search, WrongTypeError
+from fusedloss._inputs.errors import WrongTypeError, unmasked
 from fusedloss._inputs.weights import row_weights
 
 
@@ -21,10 +21,7 @@ def as_table(source: Input) -> Input:
         raise ValueError(
             f"{source.name} has shape {shape}, but needs 1 or 2 axes and at least one sample"
         )
-    if source.mask is not None:
-        if source.mask.any():
-            Search().check(source._replace(values=np.broadcast_to(0, shape)), domains.NUMBER)
-        source = source._replace(mask=None)
+    source = source if source.mask is None else unmasked(source)
     return source.as_column() if shape[1:] == (1,) else source
 
 
@@ -51,7 +48,7 @@ def weights(sample_weight: object, y: Input) -> Array | None:
     except TypeError as error:
         raise WrongTypeError(*error.args) from None
     assert weight
-    return (weight if weight.mask is None else as_table(weight)).values
+    return unmasked(weight).values
 
 
 def check_flag(name: str, value: Any) -> None:

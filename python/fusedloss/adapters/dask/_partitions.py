@@ -4,6 +4,8 @@ import math
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from fusedloss import _extras
 
 dask = _extras.require("dask", "dask")
@@ -24,7 +26,10 @@ def partitions(named: dict[str, Any]) -> list[tuple[Any, ...]]:
     sizes = next(
         (x.chunks[0] for x in lazy.values() if _is_array(x) and not math.isnan(x.shape[0])), None
     )
+    numbers = {name: x for name, x in named.items() if name not in lazy and np.isscalar(x)}
     for name, given in named.items():
+        if name in numbers:
+            continue
         if name not in lazy and sizes is None:
             raise TypeError(
                 f"{name} must be a Dask collection too, "
@@ -58,6 +63,7 @@ def partitions(named: dict[str, Any]) -> list[tuple[Any, ...]]:
         ).to_delayed()
         blocks.update({name: [part[k] for part in together] for k, name in enumerate(frames)})
     _check_counts({name: len(parts) for name, parts in blocks.items()})
+    blocks.update({name: [x] * len(blocks[next(iter(lazy))]) for name, x in numbers.items()})
     return list(zip(*(blocks[name] for name in named), strict=True))
 
 

@@ -14,41 +14,69 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from fusedloss import losses
 from fusedloss._inputs import Array
+from fusedloss._inputs.arrays import Input, as_input
+from fusedloss._inputs.errors import unmasked
 from fusedloss._inputs.features import refuse_categories
-from fusedloss._inputs.frames import check_aligned, library_of
+from fusedloss._inputs.frames import check_aligned, is_misread_whole, library_of
 from fusedloss._inputs.labels import decoded, read_labels
 from fusedloss._inputs.weights import checked_weights
 from fusedloss._loss.base import Loss
 from fusedloss._names import as_fused
+from fusedloss._native.call import Fused
 from fusedloss.linear import ConvergenceWarning, Fit, LinearObjective
 from fusedloss.penalties import Penalty
 
 _FEATURES: dict[str, Any] = {"accept_sparse": ["csr", "csc"], "dtype": [np.float64, np.float32]}
 
 
-class _Linear(BaseEstimator):  # type: ignore[misc]
+def _refuse_mask(name: str, given: Any) -> None:
+    if isinstance(given, np.ma.MaskedArray):
+        unmasked(Input(name, given.data, np.ma.getmaskarray(given)))
+
+
+def _checked_features(X: Any) -> Any:
+    """Of what scikit-learn's own reading would get wrong in silence."""
+    refuse_categories(X)
+    _refuse_mask("X", X)
+    return as_input("X", X).values if library_of(X) == "polars" and is_misread_whole(X) else X
+
+
+def _checked_targets(X: Any, y: Any, sample_weight: Any, groups: Any = None) -> Any:
+    check_aligned({"X": X, "y": y, "sample_weight": sample_weight, "groups": groups})
+    _refuse_mask("y", y)
+    is_misread = isinstance(y, list | tuple) or library_of(y) in ("polars", "pyarrow")
+    return decoded(read_labels("y", y)) if is_misread else y
+
+
+class _Linear:
     penalty: Penalty | None
     fit_intercept: bool
     tol: float
     max_iter: int
+    loss_: Fused
+    coef_: Any
+    intercept_: Any
 
     def __sklearn_tags__(self) -> Any:
-        tags = super().__sklearn_tags__()
+        tags = super().__sklearn_tags__()  # type: ignore[misc]
         tags.input_tags.sparse = True
         return tags
 
     def _keep(self, arguments: dict[str, Any]) -> None:
-        for name in self._get_param_names():
+        for name in self._get_param_names():  # type: ignore[attr-defined]
             setattr(self, name, arguments[name])
 
     def _read(self, X: Any, y: Any, sample_weight: Any, groups: Any, **options: Any) -> Any:
-        """As scikit-learn does, after what its reading would get wrong in silence."""
-        refuse_categories(X)
-        check_aligned({"X": X, "y": y, "sample_weight": sample_weight, "groups": groups})
-        if isinstance(y, list | tuple) or library_of(y) in ("polars", "pyarrow"):
-            y = decoded(read_labels("y", y))
-        X, y = validate_data(self, X, y, ensure_all_finite=False, **_FEATURES, **options)
+        y = _checked_targets(X, y, sample_weight, groups)
+        X, y = validate_data(
+            self, _checked_features(X), y, ensure_all_finite=False, **_FEATURES, **options
+        )
         return X, y, checked_weights(sample_weight, len(y))[0]
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R² for a regressor, and accuracy for a classifier."""
+        y = _checked_targets(X, y, sample_weight)
+        return super().score(X, y, checked_weights(sample_weight, len(y))[0])  # type: ignore[misc, no-any-return]
 
     def _solve(self, objectives: list[LinearObjective], X: Any, y: Any, groups: Any) -> list[Fit]:
         return [each.minimize(tol=self.tol, max_iter=self.max_iter) for each in objectives]
@@ -85,7 +113,7 @@ class _Linear(BaseEstimator):  # type: ignore[misc]
 
     def _scores(self, X: Any) -> Array:
         check_is_fitted(self)
-        refuse_categories(X)
+        X = _checked_features(X)
         return np.asarray(
             validate_data(self, X, reset=False, **_FEATURES) @ self.coef_.T + self.intercept_
         )
@@ -110,7 +138,7 @@ class _CrossValidated(_Linear):
         return [path.fits[best] for path in paths]
 
 
-class _Regressor(RegressorMixin, _Linear):  # type: ignore[misc]
+class _Regressor(_Linear, RegressorMixin, BaseEstimator):  # type: ignore[misc]
     def _fit_targets(self, X: Any, y: Any, sample_weight: Any, groups: Any = None) -> Any:
         loss = as_fused(self.loss)
         if loss._traits.has_labels:
@@ -132,7 +160,7 @@ def _has_probabilities(estimator: Any) -> bool:
     return loss is None or as_fused(loss)._traits.link is not None
 
 
-class _Classifier(ClassifierMixin, _Linear):  # type: ignore[misc]
+class _Classifier(_Linear, ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def _fit_labels(self, X: Any, y: Any, sample_weight: Any, groups: Any = None) -> Any:
         loss = None if self.loss is None else as_fused(self.loss)
         if loss is not None and not loss._traits.has_labels:
