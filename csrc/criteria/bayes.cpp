@@ -97,9 +97,10 @@ bool least_risk(const double* joint, std::int64_t rows, std::int64_t classes, co
   return all_ranges(rows, (costs ? 30.0 + actions : 4.0) * classes,
                     [&](std::int64_t begin, std::int64_t end) {
                       std::vector<double> chances(classes);
+                      const bool is_wide = classes * (1 + actions) > 4096;
                       bool is_valid = true;
                       for (; begin < end; ++begin) {
-                        if (begin % 16 == 0 || classes > 64) note_work(classes * (1 + actions));
+                        if (begin % 64 == 0 || is_wide) note_work(classes * (1 + actions));
                         const double* row = joint + begin * classes;
                         double peak = row[0];
                         std::int64_t best = 0;

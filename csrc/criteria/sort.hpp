@@ -25,26 +25,27 @@ inline Sample* sort_samples(Sample* samples, Sample* spare, std::size_t count) {
     return bits ^ (std::uint64_t(std::int64_t(bits) >> 63) | std::uint64_t(1) << 63);
   };
   std::uint64_t low = ~std::uint64_t(0), high = 0;
-  for (std::size_t i = 0; i < count; note_step(++i)) {
+  for_steps(0, count, [&](std::int64_t i) {
     low = std::min(low, ordered_bits(samples[i].value));
     high = std::max(high, ordered_bits(samples[i].value));
-  }
+  });
   const int width = count < 4096 ? 8 : 11, kept = std::min(3 * width, 32);
   int shift = 0;
   while ((high - low) >> shift >> kept) ++shift;
   const std::uint32_t mask = (1u << width) - 1;
   std::vector<std::uint32_t> starts(3 << width);
-  for (std::size_t i = 0; i < count; note_step(++i)) {
+  for_steps(0, count, [&](std::int64_t i) {
     const auto digits = samples[i].digits =
         std::uint32_t((ordered_bits(samples[i].value) - low) >> shift);
     for (int pass = 0; pass < 3; ++pass)
       ++starts[(pass << width) + (digits >> pass * width & mask)];
-  }
+  });
   for (int pass = 0; pass < 3; ++pass) {
     std::uint32_t* start = &starts[pass << width];
     std::exclusive_scan(start, start + mask + 1, start, 0u);
-    for (std::size_t i = 0; i < count; note_step(++i))
+    for_steps(0, count, [=](std::int64_t i) {
       spare[start[samples[i].digits >> pass * width & mask]++] = samples[i];
+    });
     std::swap(samples, spare);
   }
   std::int64_t comparisons = 0;

@@ -138,26 +138,27 @@ template <class Criterion, bool Ratio> class Search {
     note_work(column.shape[0]);
     Split best;
     std::int64_t count = 0;
-    for (std::uint32_t row = 0; row < column.shape[0]; note_step(++row)) {
-      if (weight_of(row) == 0) continue;
+    for_steps(0, column.shape[0], [&](std::uint32_t row) {
+      if (weight_of(row) == 0) return;
       best.is_valid &= std::isfinite(numbers[row]);
       samples[count++] = {numbers[row] + 0.0, row, 0};
-    }
+    });
     if (!best.is_valid || count < 2 * job_.least_leaf) return best;
     const Sample* sorted = sort_samples(samples, spare, count);
 
     // A split at i has the rows from i on to its right.
     Criterion left(job_, information_), right(job_, information_);
     double* right_purities = numbers;
-    for (std::int64_t i = count - 1; i >= job_.least_leaf; note_step(--i)) {
+    for_steps(1, count - job_.least_leaf + 1, [&](std::int64_t from_end) {
+      const std::int64_t i = count - from_end;
       add(right, sorted[i].row);
       right_purities[i] = right.purity();
       if constexpr (Ratio) right_weights[i] = right.weight;
-    }
-    for (std::int64_t i = 1; i <= count - job_.least_leaf; note_step(++i)) {
+    });
+    for_steps(1, count - job_.least_leaf + 1, [&](std::int64_t i) {
       add(left, sorted[i - 1].row);
       const double below = sorted[i - 1].value, above = sorted[i].value;
-      if (i < job_.least_leaf || below == above) continue;
+      if (i < job_.least_leaf || below == above) return;
       double gain = left.purity() + right_purities[i] - purity_;
       if constexpr (Ratio) {
         // Below this, the ratio would be one of rounding errors.
@@ -167,9 +168,8 @@ template <class Criterion, bool Ratio> class Search {
       } else {
         gain /= weight_;
       }
-      if (!beats(gain, best)) continue;
-      best = {feature, below, above, gain};
-    }
+      if (beats(gain, best)) best = {feature, below, above, gain};
+    });
     return best;
   }
 

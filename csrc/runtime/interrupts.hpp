@@ -2,6 +2,7 @@
 // the call looks for a signal. If there is one, every thread of the call throws.
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <chrono>
 #include <cstdint>
@@ -49,6 +50,13 @@ void note_work(std::int64_t elements);
 // The same for a loop that has no blocks, given its counter.
 inline void note_step(std::int64_t i) {
   if (i % 4096 == 4095) note_work(4096);
+}
+
+// For a tight loop, whose values a call inside it would drive out of the registers.
+template <class Step>
+[[gnu::always_inline]] inline void for_steps(std::int64_t i, std::int64_t end, const Step& step) {
+  for (std::int64_t stop; i < end; note_work(1024))
+    for (stop = std::min(i + 1024, end); i < stop; ++i) step(i);
 }
 
 }  // namespace fusedloss

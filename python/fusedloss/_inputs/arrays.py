@@ -23,6 +23,7 @@ from fusedloss._inputs.identity import is_null, listed, objects
 
 # NumPy has no bfloat16, so its bits travel as this record.
 BFLOAT16 = np.dtype([("bfloat16", np.uint16)])
+_MAY_BE_MASKED = (np.ndarray, list, tuple)
 
 
 class Input(NamedTuple):
@@ -98,13 +99,13 @@ def is_tensor(given: object) -> bool:
 def _read_tensor(tensor: Any) -> Array:
     torch = sys.modules["torch"]
     if tensor.dtype == torch.bfloat16:
-        return np.asarray(tensor.detach().resolve_neg().view(torch.int16).numpy()).view(BFLOAT16)
+        return tensor.resolve_neg().view(torch.int16).numpy().view(BFLOAT16)  # type: ignore[no-any-return]
     return tensor.numpy(force=True)  # type: ignore[no-any-return]
 
 
 def has_columns(given: object) -> bool:
     """Whether it is a list of the columns or frames of some library."""
-    if not isinstance(given, list | tuple) or not given or not hasattr(given[0], "__len__"):
+    if not isinstance(given, (list, tuple)) or not given or not hasattr(given[0], "__len__"):
         return False
     return any(map(library_of_kind, set(map(type, given))))
 
@@ -137,8 +138,9 @@ def _read_arrow(column: Any) -> Array:
 
 
 def _read_series(series: Any) -> Array:
-    values = series.values
-    if type(values) is np.ndarray:
+    # The public name makes a read-only view, in 2 us, and we only read.
+    values: Any = getattr(series, "_values", None)
+    if type(values) is np.ndarray or type(values := series.values) is np.ndarray:
         return values
     is_of_arrow = hasattr(values.dtype, "pyarrow_dtype") and is_categorical(values.dtype)
     return _read_arrow(values.__arrow_array__()) if is_of_arrow else np.asarray(values)
@@ -191,7 +193,7 @@ def mask_of(given: object, values: Array) -> Array | None:
         return None
     if isinstance(given, np.ma.MaskedArray):
         return None if given.mask is np.ma.nomask else np.asarray(given.mask)
-    if values.ndim < 2 or not isinstance(given, list | tuple):
+    if values.ndim < 2 or not isinstance(given, (list, tuple)):
         return None
     kinds = set(map(type, given))
     if values.ndim == 2 and not any(issubclass(kind, np.ma.MaskedArray) for kind in kinds):
@@ -218,10 +220,12 @@ def as_input(name: str, given: object) -> Input:
             values = values.view(BFLOAT16)
         elif dtype != BFLOAT16:
             raise TypeError(f"{name} must hold real numbers, not {dtype}")
-    return Input(name, values, None if is_plain else mask_of(given, values))
+    mask = None if is_plain or not isinstance(given, _MAY_BE_MASKED) else mask_of(given, values)
+    return tuple.__new__(Input, (name, values, mask, None))  # in half the time of Input(...)
 
 
-def is_number_type(kind: type) -> bool:
+@functools.lru_cache
+def is_number_type(kind: Any) -> bool:
     return kind is not np.timedelta64 and issubclass(kind, numbers.Real | np.bool_)
 
 

@@ -26,14 +26,15 @@ def refuse_categories(X: object) -> None:
 
 
 def read_matrix(X: object) -> Input:
-    refuse_categories(X)
+    if type(X) is not np.ndarray:
+        refuse_categories(X)
     return _with_columns(as_input("X", X))  # type: ignore[no-any-return]
 
 
 def _with_columns(X: Any) -> Any:
-    if len(X.shape) != 2 or X.shape[1] == 0:
+    if len(shape := X.shape) != 2 or shape[1] == 0:
         raise ValueError(
-            f"X must have a row for each sample and at least one column, but has shape {X.shape}"
+            f"X must have a row for each sample and at least one column, but has shape {shape}"
         )
     return X
 

@@ -71,14 +71,17 @@ def is_misread_whole(frame: Any) -> bool:
     return any(is_categorical(x) or (is_polars and x.is_temporal()) for x in _dtypes(frame))
 
 
+@functools.lru_cache
+def labelled_axes(kind: Any) -> int:
+    """Those of a pandas series or frame. Anything else has none."""
+    return (library_of_kind(kind) == "pandas" and hasattr(kind, "iloc")) * (1 + is_frame(kind))
+
+
 def check_aligned(named: dict[str, Any], axis: int = 0) -> None:
     """Rows go by position. Where pandas labels show that this would mix them up, it raises."""
-    if (pandas := sys.modules.get("pandas")) is None:
-        return
-    kinds = pandas.DataFrame if axis else (pandas.Series, pandas.DataFrame)
     distinct: list[tuple[str, Any]] = []
     for name, given in named.items():
-        if not isinstance(given, kinds):
+        if labelled_axes(type(given)) <= axis:  # type: ignore[arg-type]
             continue
         labels = given.columns if axis else given.index
         for other_name, other in distinct:

@@ -1,5 +1,7 @@
 """A table of predicted labels, and the true labels to compare with it."""
 
+from typing import Any
+
 import numpy as np
 
 from fusedloss._inputs import Array
@@ -42,9 +44,9 @@ class LabelTable:
                     f"but {self.name} has {known[0]!r}"
                 )
             ranks = places_among(some, known)
-            if (ranks < 0).any():
-                ranks = np.where(ranks < 0, -1 - places_among(some, everything), ranks)
-            results.append(ranks.astype(np.int32)[own.row_ranks()])
+            if -1 in ranks.tolist():
+                ranks = np.where(ranks < 0, np.invert(places_among(some, everything)), ranks)
+            results.append(ranks.take(own.row_ranks()))
         return results
 
     def _check(self, key: Key, labels: list[object], others: list[object]) -> None:
@@ -65,7 +67,8 @@ class LabelTable:
 
 
 def _is_number(label: object) -> bool:
-    return is_number_type(type(label)) or type(label).__name__ == "Decimal"
+    kind: Any = type(label)
+    return is_number_type(kind) or kind.__name__ == "Decimal"
 
 
 def _is_fraction(label: object) -> bool:

@@ -6,7 +6,7 @@ import numpy as np
 
 from fusedloss._inputs import Array, Shape
 from fusedloss._inputs.arrays import Input, as_input
-from fusedloss._inputs.frames import check_aligned
+from fusedloss._inputs.frames import check_aligned, labelled_axes
 from fusedloss._inputs.outputs import check_outputs, is_same_column
 from fusedloss._inputs.weights import check_weights, read_weights
 from fusedloss._loss.traits import Described, PerLevel, PerRow
@@ -52,9 +52,10 @@ def read_arguments(
     targets = y = as_input("y_true", y_true)
     z = as_input("y_pred", y_pred)
     shape, own_shape = z.values.shape, y.values.shape
-    check_aligned({"y_true": y_true, "y_pred": y_pred, "sample_weight": sample_weight})
-    if len(own_shape) == 2:
-        check_aligned({"y_true": y_true, "y_pred": y_pred}, axis=1)
+    if axes := labelled_axes(type(y_true)) or labelled_axes(type(y_pred)):  # type: ignore[arg-type]
+        check_aligned({"y_true": y_true, "y_pred": y_pred, "sample_weight": sample_weight})
+        if axes == 2:
+            check_aligned({"y_true": y_true, "y_pred": y_pred}, axis=1)
 
     if type(form) is PerRow:
         targets, shape = _of_classes(form, y, z), shape[:-1]
@@ -70,7 +71,7 @@ def read_arguments(
     outputs = () if out is None else check_outputs(order, reduction, out, shape, z, [y, weight])
     if weight is not None and (y.mask is not None or not z.values.size):
         check_weights(weight)  # since a kernel would skip some of them
-    return Arguments(targets, z, weight, outputs, y, shape)
+    return tuple.__new__(Arguments, (targets, z, weight, outputs, y, shape))  # as in as_input
 
 
 def _reshaped(y: Input, z: Input, shape: Shape, hint: str) -> Input:

@@ -58,7 +58,7 @@ def _logits(smoothing: float, loss: Described, y: Input, weight: Any, shift: Inp
         scores[occurs] -= step
         if np.abs(step).max() < 1e-12:
             break
-    return scores - scores[occurs].mean()  # type: ignore[no-any-return]
+    return scores - scores[occurs].sum() / np.count_nonzero(occurs)  # type: ignore[no-any-return]
 
 
 SHARES = Constant(_chances, False, None)

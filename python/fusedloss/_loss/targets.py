@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fusedloss._inputs import Array, scans
-from fusedloss._inputs.arrays import Input, as_input
+from fusedloss._inputs.arrays import Input, as_input, repeated
 from fusedloss._inputs.errors import of_each_row
 from fusedloss._inputs.weights import row_weights
 from fusedloss._loss import faults
@@ -15,6 +15,7 @@ from fusedloss._loss.traits import Described, PerRow
 
 # Past a few classes, at least one in so many must occur.
 _SPARSEST_CLASSES = 20
+_HALF = np.array(0.5)
 
 
 class Targets(NamedTuple):
@@ -73,7 +74,7 @@ def checked_targets(loss: Described, y: Input, weight: Input | None, outputs: in
     rows, form, of_mean = y.shape[0], loss._traits.classes, loss._traits.of_mean
     if y.shape[1:] and not form:
         raise ValueError(f"{y.name} has shape {y.shape}, but must be one column")
-    scores = np.broadcast_to(0.5, (rows, outputs) if loss._traits.has_columns else rows)
+    scores = repeated(_HALF, (rows, outputs) if loss._traits.has_columns else (rows,))
     if form:  # a kernel would visit every class of every row
         faults.check_targets(loss._traits, read_arguments(loss, 0, y, scores, weight, "sum", None))
     else:

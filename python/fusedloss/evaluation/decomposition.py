@@ -59,7 +59,7 @@ def bias_variance(
     if traits.smoothness is Smoothness.STEP:
         return _zero_one(y_true, predictions, noiseless)
     is_multiclass = traits.classes is not None
-    if fused._averaged is not fused or not (_is_cross_entropy(fused) or _is_squared(traits)):
+    if fused._averaged is not fused or not (_is_squared(traits) or _is_cross_entropy(fused)):
         raise ValueError(
             f"{fused!r} has no bias-variance decomposition here; use SquaredError, ZeroOne, "
             "Logistic, BinaryCrossEntropy, CategoricalCrossEntropy or a plain SoftmaxCrossEntropy"
