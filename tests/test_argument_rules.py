@@ -174,13 +174,22 @@ def test_naive_bayes_knows_its_columns(fit, frame):
 def test_entries_for_classes_must_come_in_their_order():
     counts = pd.Series([0, 1, 1, 2, 2, 2]).value_counts()
     assert fl.SoftmaxCrossEntropy(class_weight=counts.sort_index()).class_weight == (1, 2, 3)
-    with raises("class_weight and the classes 0, 1, ... have the same index labels"):
+    with raises("class_weight has its classes out of order"):
         fl.SoftmaxCrossEntropy(class_weight=counts)
     joint, costs = pd.DataFrame([[0.0, 0.0]]), pd.DataFrame([[0, 1], [5, 0]])
     assert criteria.bayes_decision(joint, costs).tolist() == [1]
-    for given in (joint, joint.to_numpy()):
-        with raises("the same index labels in different orders"):
-            criteria.bayes_decision(given, costs[::-1])
+    with raises("the same index labels in different orders"):
+        criteria.bayes_decision(joint, costs[::-1])
+    # An array does not say in which order its classes come.
+    assert criteria.bayes_decision(joint.to_numpy(), costs.loc[[1, 0], [1, 0]]).tolist() == [0]
+
+
+def test_the_wrappers_align_targets_and_weights():
+    y, w = DATA["y"], DATA["w"]
+    for wrap, z in [(torch_adapter.wrap, torch.zeros(12)), (jax_adapter.wrap, np.zeros(12))]:
+        assert float(wrap("mae")(z, y, w)) == pytest.approx(np.average(y, weights=w))
+        with raises("y_true and sample_weight have the same index labels"):
+            wrap("mae")(z, y, w[::-1])
 
 
 def test_a_mask_is_honoured_or_refused():
@@ -225,8 +234,9 @@ def test_times_beside_numbers_are_not_read_as_counts(kind, other):
             call()
 
 
-def test_the_same_columns_in_another_order_are_refused():
-    frame = pd.DataFrame({"a": [0.2, 1], "b": [0.8, 0]})
+@pytest.mark.parametrize("table", [pd.DataFrame, pl.DataFrame])
+def test_the_same_columns_in_another_order_are_refused(table):
+    frame = table({"a": [0.2, 1], "b": [0.8, 0]})
     for call in (fl.SquaredError(), lambda *x: fl.evaluate(*x, "softmax_cross_entropy")):
         with raises("the same columns in different orders"):
             call(frame, frame[["b", "a"]])

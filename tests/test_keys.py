@@ -322,6 +322,19 @@ def test_each_level_of_an_index_is_a_key():
     assert criteria.entropy(index) == 1
 
 
+@pytest.mark.parametrize("keys", [[("L", 1), ("R", 1), ("R", 2)], [(0, 0), (1, 0), (1, 1)]])
+def test_a_tuple_is_one_label(keys):
+    assert fl.evaluate([0] * 6, ERRORS, "mae", by={"k": take(keys, ROWS)}).groups == keys
+    assert criteria.gini(take(keys, ROWS)) == pytest.approx(22 / 36)
+    assert criteria.tree_cost(ERRORS, take(keys, ROWS), "squared_error", 1) == 3
+
+
+@pytest.mark.parametrize("other", [b"a", 1, UUIDS[0], DAYS[0], datetime.timedelta(1)])
+def test_labels_of_another_kind_are_refused(other):
+    with pytest.raises(TypeError, match="y has labels such as 'a'"):
+        criteria.knn_risk(["a"], [[other]])
+
+
 def test_run_end_encoding():
     column = pyarrow.compute.run_end_encode(pa.array([*BIG, None]))
     assert fl.evaluate([0] * 4, [0] * 4, "mae", by=column).groups == [*BIG, None]

@@ -224,8 +224,7 @@ def as_input(name: str, given: object) -> Input:
     return tuple.__new__(Input, (name, values, mask, None))  # in half the time of Input(...)
 
 
-@functools.lru_cache
-def is_number_type(kind: Any) -> bool:
+def _is_number_type(kind: type) -> bool:
     return kind is not np.timedelta64 and issubclass(kind, numbers.Real | np.bool_)
 
 
@@ -234,7 +233,7 @@ def _numbers_of_objects(name: str, array: Array) -> Array:
 
     items = array.ravel().tolist()
     kinds = set(map(type, items))
-    if others := {x for x in kinds if not (is_number_type(x) or issubclass(x, Decimal))}:
+    if others := {x for x in kinds if not (_is_number_type(x) or issubclass(x, Decimal))}:
         for index in [k for k, item in enumerate(items) if type(item) in others]:
             if not is_null(item := items[index]):
                 raise TypeError(f"{place(name, array.shape, index)} is {item!r}, not a real number")

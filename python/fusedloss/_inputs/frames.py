@@ -1,7 +1,8 @@
 """What is known of the frames and columns of pandas, polars and Arrow without reading them."""
 
 import functools
-import sys
+import itertools
+from collections import Counter
 from typing import Any
 
 import numpy as np
@@ -72,36 +73,52 @@ def is_misread_whole(frame: Any) -> bool:
 
 
 @functools.lru_cache
-def labelled_axes(kind: Any) -> int:
-    """Those of a pandas series or frame. Anything else has none."""
-    return (library_of_kind(kind) == "pandas" and hasattr(kind, "iloc")) * (1 + is_frame(kind))
+def has_index(kind: Any) -> bool:
+    return library_of_kind(kind) == "pandas" and hasattr(kind, "iloc")
 
 
-def check_aligned(named: dict[str, Any], axis: int = 0) -> None:
-    """Rows go by position. Where pandas labels show that this would mix them up, it raises."""
+def check_aligned(named: dict[str, Any]) -> None:
+    """Rows go by position. Where pandas labels show that this may mix them up, it raises."""
     distinct: list[tuple[str, Any]] = []
     for name, given in named.items():
-        if labelled_axes(type(given)) <= axis:  # type: ignore[arg-type]
+        if not has_index(type(given)):  # type: ignore[arg-type]
             continue
-        labels = given.columns if axis else given.index
+        labels = given.index
         for other_name, other in distinct:
             if labels is other or labels.equals(other):
                 break
             if _is_reordering(labels, other):
-                what = "columns" if axis else "index labels"
                 raise ValueError(
-                    f"{other_name} and {name} have the same {what} in different orders: "
-                    "reindex one like the other, or pass .to_numpy() to match them by position"
+                    f"{other_name} and {name} have the same index labels in different orders. If "
+                    "they already match row by row, as after a step that renumbers the rows, pass "
+                    ".to_numpy() or reset both indexes; otherwise reindex one like the other"
                 )
         else:
             distinct.append((name, labels))
 
 
+def check_columns(named: dict[str, tuple[Any, ...]]) -> None:
+    """The same for the names of columns, where there are any."""
+    distinct: dict[tuple[Any, ...], str] = {}
+    for name, columns in named.items():
+        distinct.setdefault(columns, name)
+    for (a, first), (b, second) in itertools.combinations(distinct.items(), 2):
+        if len(a) == len(b) and Counter(a) == Counter(b):
+            raise ValueError(
+                f"{first} and {second} have the same columns in different orders: "
+                "select them in one order"
+            )
+
+
+def check_frames(named: dict[str, Any]) -> None:
+    check_columns({name: column_names(given) for name, given in named.items()})
+
+
 def check_class_order(name: str, given: Any) -> None:
-    """Of an entry or a row for each class, which `value_counts` lists by their size instead."""
-    if library_of(given) == "pandas":
-        numbered = sys.modules["pandas"].Series(0, range(len(given)))
-        check_aligned({name: given, "the classes 0, 1, ...": numbered})
+    """Of an entry for each class, which `value_counts` lists by their size instead."""
+    kind: Any = type(given)
+    if has_index(kind) and _is_reordering(given.index, given.reset_index(drop=True).index):
+        raise ValueError(f"{name} has its classes out of order: use .sort_index()")
 
 
 def _in_utc(index: Any) -> Any:

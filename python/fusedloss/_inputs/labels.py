@@ -79,6 +79,8 @@ def _stacked(name: str, columns: Any, axis: int) -> Labels:
 
 def read_column(name: str, given: object) -> Labels:
     """One label for each row."""
+    if isinstance(given, list) and given and isinstance(given[0], tuple) and len(given[0]) != 1:
+        return objects(given)
     labels = read_labels(name, given)
     shape = shape_of(labels)
     if len(shape) == 1:

@@ -1,14 +1,24 @@
 """A table of predicted labels, and the true labels to compare with it."""
 
+import datetime
+import numbers
 from typing import Any
 
 import numpy as np
 
 from fusedloss._inputs import Array
-from fusedloss._inputs.arrays import is_number_type, place
+from fusedloss._inputs.arrays import place
 from fusedloss._inputs.identity import places_among
 from fusedloss._inputs.keys import Key, key_of
 from fusedloss._inputs.labels import flattened, read_labels, shape_of
+
+# Labels of different kinds are never equal. NumPy counts a duration as a number too.
+_KINDS: tuple[Any, ...] = (
+    (datetime.timedelta, np.timedelta64),
+    (datetime.date, np.datetime64),
+    (numbers.Number, np.bool_),
+    str,
+)
 
 
 class LabelTable:
@@ -38,12 +48,12 @@ class LabelTable:
         has_fractions = key.ranks is not None and any(map(_is_fraction, known))
         for (column, own), some in zip(truths, labels, strict=True):
             column._check(own, some, some if has_fractions else [])
-            if _is_number(some[0]) != _is_number(known[0]):
+            ranks = places_among(some, known)
+            if ranks.max() < 0 and _kind_of(some[0]) is not _kind_of(known[0]):
                 raise TypeError(
                     f"{column.name} has labels such as {some[0]!r}, "
                     f"but {self.name} has {known[0]!r}"
                 )
-            ranks = places_among(some, known)
             if -1 in ranks.tolist():
                 ranks = np.where(ranks < 0, np.invert(places_among(some, everything)), ranks)
             results.append(ranks.take(own.row_ranks()))
@@ -66,9 +76,8 @@ class LabelTable:
             )
 
 
-def _is_number(label: object) -> bool:
-    kind: Any = type(label)
-    return is_number_type(kind) or kind.__name__ == "Decimal"
+def _kind_of(label: object) -> object:
+    return next((kind for kind in _KINDS if isinstance(label, kind)), type(label))
 
 
 def _is_fraction(label: object) -> bool:

@@ -6,7 +6,7 @@ import numpy as np
 
 from fusedloss._inputs import Array, Shape
 from fusedloss._inputs.arrays import Input, as_input
-from fusedloss._inputs.frames import check_aligned, labelled_axes
+from fusedloss._inputs.frames import check_aligned, check_frames, has_index, is_frame
 from fusedloss._inputs.outputs import check_outputs, is_same_column
 from fusedloss._inputs.weights import check_weights, read_weights
 from fusedloss._loss.traits import Described, PerLevel, PerRow
@@ -52,10 +52,10 @@ def read_arguments(
     targets = y = as_input("y_true", y_true)
     z = as_input("y_pred", y_pred)
     shape, own_shape = z.values.shape, y.values.shape
-    if axes := labelled_axes(type(y_true)) or labelled_axes(type(y_pred)):  # type: ignore[arg-type]
+    if has_index(type(y_true)) or has_index(type(y_pred)):  # type: ignore[arg-type]
         check_aligned({"y_true": y_true, "y_pred": y_pred, "sample_weight": sample_weight})
-        if axes == 2:
-            check_aligned({"y_true": y_true, "y_pred": y_pred}, axis=1)
+    if len(own_shape) == 2 and is_frame(type(y_true)):  # type: ignore[arg-type]
+        check_frames({"y_true": y_true, "y_pred": y_pred})
 
     if type(form) is PerRow:
         targets, shape = _of_classes(form, y, z), shape[:-1]

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from fusedloss import _extras
-from fusedloss._inputs.frames import library_of
+from fusedloss._inputs.frames import check_aligned, library_of
 from fusedloss._loss.arguments import check_reduction, read_arguments
 from fusedloss._loss.base import Loss
 from fusedloss._names import as_fused
@@ -89,6 +89,7 @@ def wrap(loss: Loss | str, reduction: str = "mean") -> Callable[..., Any]:
     check_reduction(fused, reduction)
 
     def wrapped(y_pred: Any, y_true: Any, sample_weight: Any = None) -> Any:
+        check_aligned({"y_pred": y_pred, "y_true": y_true, "sample_weight": sample_weight})
         z, y = _on_cpu("y_pred", y_pred), _on_cpu("y_true", y_true)
         weight = None if sample_weight is None else _on_cpu("sample_weight", sample_weight)
         if not jax.numpy.issubdtype(z.dtype, jax.numpy.floating):

@@ -6,6 +6,7 @@ import numpy as np
 
 from fusedloss import _extras
 from fusedloss._inputs.arrays import as_input
+from fusedloss._inputs.frames import check_aligned
 from fusedloss._loss.arguments import check_reduction
 from fusedloss._loss.base import Loss
 from fusedloss._names import as_fused
@@ -152,6 +153,8 @@ class Wrapped:
     def __call__(self, y_pred: Any, y_true: Any, sample_weight: Any = None) -> torch.Tensor:
         z, y = _on_cpu("y_pred", y_pred), _on_cpu("y_true", y_true)
         weight = None if sample_weight is None else _on_cpu("sample_weight", sample_weight)
+        if weight is not sample_weight and not torch.compiler.is_compiling():
+            check_aligned({"y_true": y_true, "sample_weight": sample_weight})
         if not z.is_floating_point():
             raise TypeError(
                 f"y_pred must hold floats, not {z.dtype}; the order is (y_pred, y_true)"

@@ -13,7 +13,7 @@ from fusedloss._inputs.arrays import as_input, plain
 from fusedloss._inputs.errors import Search, check_rows
 from fusedloss._inputs.frames import (
     check_aligned,
-    check_class_order,
+    check_columns,
     column_names,
     frame_columns,
     library_of,
@@ -62,13 +62,8 @@ class _Model(abc.ABC):
     def _check_columns(self, X: Any, given: int, wanted: int) -> None:
         if given != wanted:
             raise ValueError(f"X has {given} columns but the model has {wanted}")
-        if (names := column_names(X)) != self.feature_names and set(names) == set(
-            self.feature_names
-        ):
-            raise ValueError(
-                "X and the model have the same columns in different orders: "
-                "pass X[list(model.feature_names)]"
-            )
+        if self.feature_names:
+            check_columns({"X": column_names(X), "the model": self.feature_names})
 
 
 def _feature_keys(X: Any, rows: int | None, classes: int) -> list[Key]:
@@ -250,8 +245,6 @@ def bayes_decision(joint_log_likelihood: ArrayLike, cost_matrix: ArrayLike | Non
         if library_of(joint_log_likelihood) == "pandas":  # whose columns name the classes
             by_class = joint_log_likelihood.iloc[0]  # type: ignore[union-attr]
             check_aligned({source.name: by_class, given.name: cost_matrix})
-        else:
-            check_class_order(given.name, cost_matrix)
         if not np.isfinite(costs := plain(given.floats())).all():
             Search().check(given, domains.FINITE)
     try:

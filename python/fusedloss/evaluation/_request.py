@@ -6,7 +6,7 @@ from typing import Any, NoReturn
 import numpy as np
 
 from fusedloss._inputs.arrays import Input, as_input
-from fusedloss._inputs.frames import check_aligned, frame_columns
+from fusedloss._inputs.frames import check_aligned, check_frames, frame_columns
 from fusedloss._inputs.weights import row_weights
 from fusedloss._loss import faults
 from fusedloss._loss.arguments import read_arguments
@@ -50,7 +50,7 @@ class Request:
         models = y_pred.items() if isinstance(y_pred, Mapping) else [(None, y_pred)]
         named = {"y_true": y_true} | {_model_name(label): given for label, given in models}
         if len(self.y.shape) == 2:
-            check_aligned(named, axis=1)
+            check_frames(named)
         keys = {f"by[{name!r}]": column for name, column in self.by}
         check_aligned({**named, "sample_weight": sample_weight, **keys})
         if self.y.mask is not None:

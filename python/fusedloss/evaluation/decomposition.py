@@ -9,7 +9,7 @@ from fusedloss import losses
 from fusedloss._inputs import Array, domains
 from fusedloss._inputs.arrays import BFLOAT16, Input, as_input, has_columns, repeated
 from fusedloss._inputs.errors import Search, unmasked
-from fusedloss._inputs.frames import check_aligned, library_of
+from fusedloss._inputs.frames import check_aligned, check_frames, library_of
 from fusedloss._inputs.keys import Key, with_keys
 from fusedloss._inputs.votes import LabelTable
 from fusedloss._loss.base import Loss
@@ -55,7 +55,7 @@ def bias_variance(
         named |= {f"predictions[{k}]": x for k, x in enumerate(predictions)}  # type: ignore[arg-type]
     check_aligned(named)
     if traits.classes:
-        check_aligned(named, axis=1)
+        check_frames(named)
     if traits.smoothness is Smoothness.STEP:
         return _zero_one(y_true, predictions, noiseless)
     is_multiclass = traits.classes is not None
