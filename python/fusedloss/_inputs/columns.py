@@ -23,9 +23,13 @@ class Coded(NamedTuple):
     ranks: Array | None = None
     order: Array | None = None
 
+    def by_code(self) -> Array:
+        """The label that each code stands for."""
+        return self.labels if self.ranks is None else self.labels[self.ranks]
+
     def decoded(self) -> Array:
         """The label of each row, with None for a missing one."""
-        labels = self.labels if self.ranks is None else self.labels[self.ranks]
+        labels = self.by_code()
         if self.codes.size and scans.ends_of(self.codes)[0] < 0:
             labels = objects([*listed(labels), None])
         return labels.take(self.codes)

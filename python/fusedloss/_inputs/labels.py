@@ -72,7 +72,7 @@ def _stacked(name: str, columns: Any, axis: int) -> Labels:
     for part in parts:
         own = part if isinstance(part, Coded) else coded(part)
         codes.append(np.where(own.codes < 0, -1, own.codes + np.int32(len(labels))))
-        labels += listed(own.labels if own.ranks is None else own.labels[own.ranks])
+        labels += listed(own.by_code())
     orders = [part.order for part in parts if isinstance(part, Coded) and part.order is not None]
     return Coded(np.stack(codes, axis), objects(labels), None, merged_order(orders))
 
@@ -107,5 +107,4 @@ def encode(labels: Labels, known: list[Any], unknown: int = -1) -> Array:
                 codes += np.asarray(labels == label).view(np.int8) * np.int8(k - unknown)
             return codes
         labels = coded(labels)
-    own = labels.labels if labels.ranks is None else labels.labels[labels.ranks]
-    return places_among([*listed(own), None], known, unknown).take(labels.codes)
+    return places_among([*listed(labels.by_code()), None], known, unknown).take(labels.codes)

@@ -169,8 +169,8 @@ class Wrapped:
 def _on_cpu(name: str, given: Any) -> torch.Tensor:
     tensor = given
     if not isinstance(given, torch.Tensor):
-        is_plain = torch.compiler.is_compiling()
-        tensor = torch.as_tensor(np.array(given if is_plain else _autodiff.numbers_of(name, given)))
+        numbers = given if torch.compiler.is_compiling() else _autodiff.numbers_of(name, given)
+        tensor = torch.as_tensor(np.array(numbers))
     if not tensor.is_cpu:
         raise TypeError(
             f"{name} must be on the CPU, not on {tensor.device}: fusedloss has no GPU kernels"
