@@ -44,7 +44,7 @@ def means(rng, n):
 
 class Case(NamedTuple):
     spec: str  # for get_loss
-    formula: str  # in eager_formulas and traced_formulas
+    formula: str  # in traced_formulas
     data: Callable
     sklearn: Callable | None = None
     sklearn_scale: float = 1.0

@@ -10,9 +10,11 @@ import numba
 import numpy as np
 import torch
 
-import eager_formulas
+import eager_variants
 import fusedloss as fl
 import traced_formulas
+from fusedloss.cli.eager_formulas import formula_of
+from memory_limit import bare_read, bare_writes
 
 jax.config.update("jax_enable_x64", True)
 
@@ -45,9 +47,10 @@ def traced_mean(case, xp):
 
 def eager(case, xp, y, z, w, buffers):
     if w is not None:
-        return functools.partial(getattr(eager_formulas, f"weighted_{case.formula}"), xp, y, z, w)
-    name = f"buffered_{case.formula}" if buffers else case.formula
-    formula, k = getattr(eager_formulas, name), 1 / len(z)
+        return functools.partial(getattr(eager_variants, f"weighted_{case.formula}"), xp, y, z, w)
+    formula, k = formula_of(fl.get_loss(case.spec)), 1 / len(z)
+    if buffers:
+        formula = getattr(eager_variants, f"buffered_{case.formula}")
     if y.dtype != z.dtype:
         return lambda: formula(xp, xp.asarray(y, dtype=z.dtype), z, k)
     return functools.partial(formula, xp, y, z, k, *buffers)
@@ -148,30 +151,8 @@ def numba_loop(name, dtype, parallel):
     return loop
 
 
-@functools.cache
-def bare_loop(parallel, weighted):
-    @numba.njit(parallel=parallel)
-    def loop(y, z, w, grad):
-        for i in numba.prange(len(z)):
-            grad[i] = y[i] + z[i] + w[i] if weighted else y[i] + z[i]
-
-    return loop
-
-
-@functools.cache
-def bare_read(parallel):
-    @numba.njit(parallel=parallel, fastmath=True)
-    def loop(a, b):
-        total = a[0]
-        for i in numba.prange(len(a)):
-            total += a[i] + b[i]
-        return total
-
-    return loop
-
-
 def yardsticks(case, y, z, w=None, buffers=()):
-    """A hand-written Numba loop, and the memory limit: a loop that only moves the same bytes."""
+    """A hand-written Numba loop, and the memory limit."""
 
     def output():
         return buffers[0] if buffers else np.empty(len(z), z.dtype)
@@ -185,19 +166,17 @@ def yardsticks(case, y, z, w=None, buffers=()):
 
         return call
 
-    def bare_call(parallel):
-        loop, read = bare_loop(parallel, w is not None), bare_read(parallel)
-        if w is not None:  # a weighted mean needs its denominator first
-            return lambda: (read(w, w), loop(y, z, w, output()))
-        if case.formula == "root_mean_squared_error":  # and RMSE its total
-            return lambda: (read(y, z), loop(y, z, z, output()))
-        return lambda: loop(y, z, z, output())
+    def limit(write, parallel):
+        # A weighted mean needs its denominator first, and RMSE its total.
+        if w is None and case.formula != "root_mean_squared_error":
+            return write
+        read, arrays = bare_read(parallel), (y, z) if w is None else (w, w)
+        return lambda: (read(*arrays), write())
 
-    calls = {}
-    for parallel in (False, True):
-        calls[f"memory limit/{parallel}"] = bare_call(parallel)
-        if w is None:
-            calls[f"Numba/{parallel}"] = numba_call(
-                numba_loop(case.formula, z.dtype.type, parallel)
-            )
+    calls = {
+        f"memory limit/{parallel}, {streams}": limit(write, parallel)
+        for (parallel, streams), write in bare_writes(y, z, w).items()
+    }
+    for parallel in (False, True) if w is None else ():
+        calls[f"Numba/{parallel}"] = numba_call(numba_loop(case.formula, z.dtype.type, parallel))
     return calls

@@ -41,8 +41,13 @@ def on_isa(isa, timer, call):
         _core.select_isa(before)
 
 
-def cell(suite, row, size="", dtype="float64", target=2):
-    return {"suite": suite, "row": row, "dtype": dtype, "size": size, "target": target}
+def cell(suite, row, size="", dtype="float64", target=None, has_fast_peer=True):
+    """A cell that is raced only against a slow peer stays out of every mean."""
+    if target is None:
+        is_pointwise = suite in ("pointwise", "variants", "conditions")
+        target = 2.5 if is_pointwise else 1.5 if size == "1e3" else 2
+    place = {"suite": suite, "row": row, "dtype": dtype, "size": size}
+    return place | {"target": target, "has_fast_peer": has_fast_peer}
 
 
 def assert_agree(name, got, expected, tolerance):

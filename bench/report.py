@@ -1,4 +1,4 @@
-"""Write the results in docs/benchmarks.md, and its chart: `python bench/report.py run.json`."""
+"""Prints every result, and sums them up in the manual: `python bench/report.py run.json`."""
 
 import argparse
 import json
@@ -10,12 +10,14 @@ import matplotlib.pyplot as plt
 DOCS = Path(__file__).parent.parent / "docs"
 BEGIN, END = "<!-- bench/report.py writes from here -->", "<!-- to here -->"
 OURS, AVX2, LIMIT = "fusedloss", "fusedloss AVX2", "memory limit"
-PRODUCT = "one X @ w"
-NOT_PEERS = {OURS, AVX2, LIMIT, PRODUCT, "Numba"}
+PRODUCT, BUFFERED = "one X @ w", "our out="
+NOT_PEERS = {OURS, AVX2, LIMIT, PRODUCT, BUFFERED, "Numba"}
+MISSES_IN_THE_MANUAL = 12
 TITLES = {
     "pointwise": "Pointwise losses",
     "variants": "Pointwise losses on other input",
     "conditions": "Pointwise losses in other conditions",
+    "threads": "Our threads beside BLAS",
     "softmax": "Softmax cross-entropy",
     "softmax, Fortran order": "Softmax cross-entropy in Fortran order",
     "multiclass": "Other multiclass losses and options",
@@ -55,7 +57,9 @@ def table(header, rows):
 
 def mean_ratio(cells, peer=None, ours=OURS):
     ratios = [
-        ratio(cell, peer, ours) for cell in cells if {peer or OURS, ours} <= cell["seconds"].keys()
+        ratio(cell, peer, ours)
+        for cell in cells
+        if cell["has_fast_peer"] and {peer or OURS, ours} <= cell["seconds"].keys()
     ]
     return f"{statistics.geometric_mean(ratios):.1f}x" if ratios else ""
 
@@ -67,52 +71,62 @@ def group(cells, *keys):
     return groups
 
 
+def is_missed(cell):
+    return ratio(cell) < cell["target"] and not is_at_limit(cell)
+
+
 def summary(cells):
     rows = []
     for (suite,), members in group(cells, "suite").items():
         sizes = sorted(group(members, "size").items(), key=lambda item: float(item[0][0] or 0))
-        by_size = ", ".join(f"{mean_ratio(part)} at {size}" for (size,), part in sizes if size)
-        others = [
-            mean_ratio(members, ours=AVX2),
-            mean_ratio(members, "NumPy"),
-            mean_ratio(members, "Numba"),
-        ]
+        means = {size: mean_ratio(part) for (size,), part in sizes if size}
+        by_size = ", ".join(f"{mean} at {size}" for size, mean in means.items() if mean)
+        missed = f"{sum(map(is_missed, members))} of {len(members)}"
+        others = mean_ratio(members, "NumPy"), mean_ratio(members, "Numba"), missed
         rows.append([TITLES[suite], f"**{mean_ratio(members)}**", by_size, *others])
-    return table(["Work", "Best peer", "By size", "On AVX2", "NumPy", "Numba"], rows)
+    return table(["Work", "Best peer", "By size", "NumPy", "Numba", "Cells that miss"], rows)
 
 
-def misses(cells):
-    """Worst first, by the share of its target that a cell reaches."""
-    rows = []
-    for cell in cells:
-        name = f"{TITLES[cell['suite']]}: " + ", ".join(
-            filter(None, map(cell.get, ["row", "dtype", "size"]))
-        )
-        targets = {
-            PRODUCT: 1 / 1.15,
-            "Numba": 0.9,
-            best_peer(cell): 0 if is_at_limit(cell) else cell["target"],
-        }
-        for peer, target in targets.items():
-            if peer in cell["seconds"] and (reached := ratio(cell, peer)) < target:
-                rows.append(
-                    (
-                        reached / target,
-                        name,
-                        duration(cell["seconds"][OURS]),
-                        peer,
-                        f"{reached:.2f}x",
-                        f"{target:.2g}x",
-                    )
-                )
-    return table(
-        ["Cell", "Our time", "Peer", "Speed-up", "Target"], [row[1:] for row in sorted(rows)]
+def name_of(cell):
+    return f"{TITLES[cell['suite']]}: " + ", ".join(
+        filter(None, map(cell.get, ["row", "dtype", "size"]))
+    )
+
+
+def misses(cells, most=None):
+    """Worst first. In a short list, each row of a benchmark has only its worst cell."""
+    missed = sorted(filter(is_missed, cells), key=ratio)
+    if most:
+        missed = [worst for worst, *_ in group(missed, "suite", "row").values()][:most]
+    rows = [
+        [
+            name_of(x),
+            duration(x["seconds"][OURS]),
+            best_peer(x),
+            f"{ratio(x):.2f}x",
+            f"{x['target']:.2g}x",
+        ]
+        for x in missed
+    ]
+    return table(["Cell", "Our time", "Peer", "Speed-up", "Target"], rows)
+
+
+def allocation(cells):
+    costs = [1 / ratio(cell, BUFFERED) for cell in cells if BUFFERED in cell["seconds"]]
+    return (
+        f"At 1e7, a pointwise call that allocates takes {statistics.geometric_mean(costs):.2f} "
+        f"times as long as one with `out=`, and at most {max(costs):.2f}."
+        if costs
+        else ""
     )
 
 
 def entry(cell):
     on_avx2 = f" ({ratio(cell, ours=AVX2):.1f}x)" if AVX2 in cell["seconds"] else ""
-    time, mark = duration(cell["seconds"][OURS]), " †" * is_at_limit(cell)
+    time, mark = (
+        duration(cell["seconds"][OURS]),
+        " †" * is_at_limit(cell) + " ‡" * (not cell["has_fast_peer"]),
+    )
     if PRODUCT in cell["seconds"]:
         mark += f"; {1 / ratio(cell, PRODUCT):.2f} of one X @ w"
     return f"{time}, **{ratio(cell):.1f}x**{on_avx2} {best_peer(cell)}{mark}"
@@ -156,6 +170,40 @@ def chart(cells, path):
     figure.savefig(path, metadata={"Date": None})
 
 
+def sizes_and_memory(records):
+    def of(suite):
+        return [cell for cell in records if cell["suite"] == suite]
+
+    memory = [[cell["row"], f"{cell['megabytes']:.1f}"] for cell in of("memory")]
+    peaks = [[rows, f"{peak:.0f}"] for cell in of("files") for rows, peak in cell["peaks"].items()]
+    growth = [[x["row"], duration(x["usual"]), duration(x["large"])] for x in of("growth")]
+    return [
+        table(["Memory beyond inputs and outputs, on 1e8 predictions", "MB"], memory),
+        table(["Rows of Parquet for `fusedloss eval`", "Peak MB"], peaks),
+        table(["Job", "1e7 numbers", "1e8 numbers"], growth),
+        *(f"`import fusedloss` adds {duration(x['added'])} to NumPy's own." for x in of("import")),
+    ]
+
+
+def write_manual(cells, processor):
+    info = cells[0]["info"]
+    chart([cell for cell in cells if cell["suite"] == "pointwise"], DOCS / "benchmarks.svg")
+    sections = [
+        "## Results",
+        f"Geometric means of the speed-ups, on an {processor} with {info['num_threads']} threads, "
+        f"{info['isa']} kernels, {info['compiler']} and NumPy {info['numpy']}.",
+        summary(cells),
+        allocation(cells),
+        "![Speed-up of each pointwise loss over its best peer](benchmarks.svg)",
+        "## The worst misses",
+        misses(cells, MISSES_IN_THE_MANUAL),
+    ]
+    page = DOCS / "benchmarks.md"
+    head, _, rest = page.read_text(encoding="utf-8").partition(BEGIN)
+    parts = [head + BEGIN, *sections, END + rest.partition(END)[2]]
+    page.write_text("\n\n".join(parts), encoding="utf-8")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
@@ -168,54 +216,19 @@ def main():
     for path in parser.parse_args().runs:
         run = json.loads(path.read_text())
         tests |= {test["fullname"]: test["extra_info"] for test in run["benchmarks"]}
-    records = list(tests.values())
+    records = [record for record in tests.values() if record]
     cells = [cell for suite in TITLES for cell in records if cell["suite"] == suite]
-    info = cells[0]["info"]
     sections = [
-        "## Results",
-        "Measured on "
-        f"{run['machine_info']['cpu']['brand_raw']} with {info['num_threads']} threads, "
-        f"{info['isa']} kernels, {info['compiler']} and NumPy {info['numpy']}.",
-        "These are geometric means of the speed-ups. The AVX2 column is over the best peer too.",
-        summary(cells),
-    ]
-    if pointwise := [cell for cell in cells if cell["suite"] == "pointwise"]:
-        chart(pointwise, DOCS / "benchmarks.svg")
-        sections.append("![Speed-up of each pointwise loss over its best peer](benchmarks.svg)")
-    sections += [
-        "### Cells that miss their target, worst first",
-        misses(cells),
-        "### Every cell",
-        "Each has our time, the **speed-up** over the best peer, the same on AVX2 in parentheses, "
-        "and that peer. † marks a cell within 10% of the memory limit.",
+        "Each cell has our time, the **speed-up** over the best peer, the same on AVX2 in "
+        "parentheses if the machine has more, and that peer. † marks one within 10% of the memory "
+        "limit, and ‡ one with only a slow peer."
     ]
     for (suite,), members in group(cells, "suite").items():
-        sections += [f"#### {TITLES[suite]}", details(members)]
-    memory = [
-        [cell["row"], f"{cell['megabytes']:.1f}"] for cell in records if cell["suite"] == "memory"
-    ]
-    sections += [
-        "### Memory beyond inputs and outputs",
-        table(["Job, on 1e8 predictions", "MB"], memory),
-    ]
-    for cell in (cell for cell in records if cell["suite"] == "files"):
-        peaks = [[rows, f"{peak:.0f}"] for rows, peak in cell["peaks"].items()]
-        sections += ["### Peak memory of `fusedloss eval`", table(["Rows of Parquet", "MB"], peaks)]
-    growth = [
-        [cell["row"], duration(cell["usual"]), duration(cell["large"])]
-        for cell in records
-        if cell["suite"] == "growth"
-    ]
-    sections += ["### Ten times the size", table(["Job", "1e7 numbers", "1e8 numbers"], growth)]
-    for cell in (cell for cell in records if cell["suite"] == "import"):
-        sections += [
-            "### Import",
-            f"`import fusedloss` adds {duration(cell['added'])} to NumPy's own.",
-        ]
-    page = DOCS / "benchmarks.md"
-    head, _, rest = page.read_text(encoding="utf-8").partition(BEGIN)
-    parts = [head + BEGIN, *sections, END + rest.partition(END)[2]]
-    page.write_text("\n\n".join(parts), encoding="utf-8")
+        sections += [f"# {TITLES[suite]}", details(members)]
+    sections += ["# Size and memory", *sizes_and_memory(records), "# Misses", misses(cells)]
+    print(*sections, "# Summary", summary(cells), allocation(cells), sep="\n\n")
+    if {cell["suite"] for cell in cells} == set(TITLES):  # a partial run leaves the manual alone
+        write_manual(cells, run["machine_info"]["cpu"]["brand_raw"])
 
 
 if __name__ == "__main__":

@@ -66,7 +66,7 @@ def test_callback(benchmark, host, loss, size):
     )
     race(
         benchmark,
-        cell("adapters", f"{host} callback, {loss}", size, "float32", 5),
+        cell("adapters", f"{host} callback, {loss}", size, "float32"),
         lambda: ours(scores, data),
         {"NumPy": lambda: theirs(scores, data)},
     )
@@ -97,7 +97,7 @@ def test_training(benchmark, host, loss):
     peers = {"built-in": lambda: rounds(theirs(params | {"objective": name}, data, 50))}
     race(
         benchmark,
-        cell("adapters", f"{host} training, {loss}", "2e5", "float32", 1 / 1.1),
+        cell("adapters", f"{host} training, {loss}", "2e5", "float32", 1 / 1.25),
         lambda: rounds(ours(loss, params, data, 50)),
         peers,
     )

@@ -144,7 +144,7 @@ def test_one_thread(benchmark, request, spec, dtype, size):
     loss, (y, z) = fl.get_loss(spec), case.arrays(SIZES[size], dtype)
     request.addfinalizer(lambda: _core.request_threads(0))
     fl.set_num_threads(1)
-    limit = {"memory limit": yardsticks(case, y, z)["memory limit/False"]}
+    limit = {name: x for name, x in yardsticks(case, y, z).items() if "limit/False" in name}
     place = cell("conditions", f"{spec}, one thread", size, dtype)
     race(benchmark, place, lambda: loss.value_and_grad(y, z), serial_peers(case, y, z), limit)
 
@@ -163,3 +163,18 @@ def test_busy_neighbour(benchmark, busy_neighbour, dtype, size):
     others = peers(LOGISTIC, y, z) | serial_peers(LOGISTIC, y, z)
     place = cell("conditions", "logistic, beside a busy process", size, dtype)
     race(benchmark, place, lambda: loss.value_and_grad(y, z), others, timer=mean_of_turn)
+
+
+@pytest.mark.parametrize(("size", "rows"), [("1e4", 10_007), ("1e5", 100_003)])
+def test_between_products(benchmark, request, size, rows):
+    """A solver's loop, in which our threads and those of BLAS take turns."""
+    (y, _), loss = LOGISTIC.arrays(rows, "float64"), fl.Logistic()
+    X, w = np.random.default_rng(0).normal(size=(rows, 50)), np.full(50, 0.1)
+    request.addfinalizer(lambda: _core.request_threads(0))
+
+    def step(threads):
+        _core.request_threads(threads)
+        return X.T @ loss.value_and_grad(y, X @ w)[1]
+
+    place = cell("threads", "logistic, between two products", size, target=1 / 1.1)
+    race(benchmark, place, lambda: step(0), {"one thread": lambda: step(1)}, timer=mean_of_turn)

@@ -95,6 +95,15 @@ def jobs(n):
         )
         return X @ (gaussian.means * precisions).T - (X * X) @ (precisions.T / 2) + peaks
 
+    def gaussian_by_classes():
+        is_member = np.eye(5)[y[:few]].T
+        shares = is_member / is_member.sum(axis=1, keepdims=True)
+        return shares @ (X - (shares @ X)[y[:few]]) ** 2 + 1e-9 * X.var(axis=0)
+
+    def categorical_by_lookups():
+        tables = zip(categorical.log_likelihoods, categories.T, strict=True)
+        return sum(logs.T.take(column, 0) for logs, column in tables) + categorical.log_prior
+
     def categorical_by_counts():
         tables = [np.bincount(y[:few] * 5 + column).reshape(5, 5) + 1 for column in categories.T]
         return [np.log(table / table.sum(axis=1, keepdims=True)) for table in tables]
@@ -125,11 +134,17 @@ def jobs(n):
         ),
         "gaussian_nb": (
             lambda: criteria.gaussian_nb(X, y[:few]).variances,
-            {"scikit-learn": lambda: their_gaussian.fit(X, y[:few]).var_},
+            {
+                "NumPy": gaussian_by_classes,
+                "scikit-learn": lambda: their_gaussian.fit(X, y[:few]).var_,
+            },
         ),
         "Categorical joint_log_likelihood": (
             lambda: categorical.joint_log_likelihood(categories),
-            {"scikit-learn": lambda: their_categorical.predict_joint_log_proba(categories)},
+            {
+                "NumPy": categorical_by_lookups,
+                "scikit-learn": lambda: their_categorical.predict_joint_log_proba(categories),
+            },
         ),
         "Gaussian joint_log_likelihood": (
             lambda: gaussian.joint_log_likelihood(X),
@@ -173,4 +188,4 @@ def sized_jobs(request):
 @pytest.mark.parametrize("row", jobs(1000))
 def test_criterion(benchmark, sized_jobs, row):
     size, calls = sized_jobs
-    race(benchmark, cell("criteria", row, size, target=3), *calls[row], tolerance=1e-6, pause=0.12)
+    race(benchmark, cell("criteria", row, size), *calls[row], tolerance=1e-6, pause=0.12)

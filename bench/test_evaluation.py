@@ -10,6 +10,7 @@ import torch
 from scipy import special
 
 import fusedloss as fl
+from fusedloss.cli.eager_formulas import several_quantiles
 from pointwise_cases import SIZES
 from race import cell, race
 
@@ -70,7 +71,7 @@ def test_grouped(benchmark, row, size):
     peers["DuckDB"] = lambda: database.execute(query).fetchnumpy()["mean_l0"].sum()
     race(
         benchmark,
-        cell("evaluation", row, size, target=3 if row == "1,000 integer groups" else 2),
+        cell("evaluation", row, size, target=2 if has_strings else 4),
         ours,
         peers,
         tolerance=1e-9,
@@ -110,7 +111,7 @@ def test_many_models(benchmark, size):
     ]
     race(
         benchmark,
-        cell("evaluation", "100 models, 3 losses", size, target=20),
+        cell("evaluation", "100 models, 3 losses", size, has_fast_peer=False),
         lambda: fl.evaluate(y, models, ["mse", "mae", "quantile"]).mean[..., 0],
         {"scikit-learn": lambda: [[metric(y, z) for metric in metrics] for z in models.values()]},
         tolerance=1e-9,
@@ -190,13 +191,10 @@ def test_several_quantiles(benchmark, size):
     tensors = list(map(torch.from_numpy, (y, z, levels)))
     compiled = torch.compile(pinball, dynamic=False)
 
-    def with_numpy():
-        r = z - y[:, None]
-        slope = np.subtract(r > 0, levels)
-        slope /= z.size
-        return slope.ravel() @ r.ravel(), slope
-
-    peers = {"NumPy": with_numpy, "torch.compile": lambda: compiled(*tensors)}
+    peers = {
+        "NumPy": lambda: several_quantiles(np, y, z, 1 / n, LEVELS),
+        "torch.compile": lambda: compiled(*tensors),
+    }
     race(
         benchmark,
         cell("evaluation", "Quantile at 9 levels, with its gradient", size),

@@ -18,6 +18,8 @@ from race import cell, race
 
 jax.config.update("jax_enable_x64", True)
 STRENGTH = 1e-4
+# scikit-learn's Huber also fits a scale, and its quantile regression is a general linear program.
+WITH_SLOW_PEERS = ("Huber", "Quantile")
 # Rows, columns, layout and classes. A sparse row has 30 entries.
 PROBLEMS = {
     "tall": (1_000_003, 37, "C", 2),
@@ -194,7 +196,7 @@ def timed(call):
     return call(), time.perf_counter() - began
 
 
-def race_fits(benchmark, row, X, y, loss, penalty, peers, target=2):
+def race_fits(benchmark, row, X, y, loss, penalty, peers):
     """Each peer maps a tolerance to an estimator, and runs at the loosest one that gets within 1e-6
     of our objective. One that has not got there after 10 s is timed at the last one that it tried.
     """
@@ -232,7 +234,7 @@ def race_fits(benchmark, row, X, y, loss, penalty, peers, target=2):
     benchmark.pedantic(one_round, rounds=3)
     if (short := min(excess.values())) >= 1e-6:
         row += f" (the peer stops {short:.0e} above the optimum)"
-    place = cell("fits", row, "", "float64", target)
+    place = cell("fits", row, "", "float64", 1, has_fast_peer=not row.startswith(WITH_SLOW_PEERS))
     benchmark.extra_info.update(
         place, seconds={name: min(times) for name, times in seconds.items()}, info=fl.info()
     )

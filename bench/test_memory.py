@@ -98,6 +98,22 @@ def test_extra_memory(benchmark, job):
     assert extra < LIMIT_MB
 
 
+def test_many_results_of_mixed_sizes(benchmark):
+    """Pages that the system may take back do not count."""
+    y, sizes = np.ones(N // 4), np.random.default_rng(0).integers(1000, N // 4, (3, 100))
+
+    def held_after(part):
+        for n in part:
+            fl.Huber().value_grad_hess(y[:n], y[:n])
+        rollup = Path("/proc/self/smaps_rollup").read_text()
+        return megabytes("Rss", rollup) - megabytes("LazyFree", rollup)
+
+    first = held_after(sizes[0])
+    growth = benchmark.pedantic(held_after, (sizes[1:].ravel(),), rounds=1) - first
+    benchmark.extra_info.update(suite="memory", row="growth over 200 calls", megabytes=growth)
+    assert growth < LIMIT_MB
+
+
 def peak_of_eval(path, rows):
     """In megabytes. The child reads its own peak, since that of `rusage` starts at its parent's."""
     columns = "random() y, random() a, random() b, (hash(i) % 1000)::INTEGER g"

@@ -81,7 +81,7 @@ def test_metric(benchmark, row, size):
     rng = np.random.default_rng(0)
     y, z = CASES[row](rng, SIZES[size])
     weight = rng.random(len(y)) if row.endswith("weights") else None
-    target = 20 if size == "1e3" else 50 if row.startswith("log_loss") else 8
+    target = 20 if size == "1e3" else 50 if row.startswith("log_loss") else 10
     race(
         benchmark,
         cell("metrics", row, size, "", target),

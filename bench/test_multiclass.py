@@ -8,6 +8,7 @@ import pytest
 from torch.nn import functional
 
 import fusedloss as fl
+from fusedloss.cli.eager_formulas import formula_of
 from pointwise_cases import SIZES
 from race import cell, race
 from rivals import as_tensor, rivals
@@ -109,7 +110,10 @@ def test_value_and_grad(benchmark, row, size):
     }
     arrays = [given[kind] for kind in kinds]
     ours = functools.partial(loss.value_and_grad, *arrays[:2])
-    race(benchmark, cell("multiclass", row, size, "float32"), ours, rivals(formula, *arrays))
+    peers = rivals(formula, *arrays)
+    if kinds[0] == "y" and (eager := formula_of(loss)):
+        peers["NumPy/in place"] = functools.partial(eager, np, *arrays, 1 / rows)
+    race(benchmark, cell("multiclass", row, size, "float32"), ours, peers)
 
 
 @pytest.mark.parametrize("half", [np.float16, ml_dtypes.bfloat16])

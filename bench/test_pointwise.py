@@ -15,13 +15,10 @@ from race import cell, race
 def test_value_and_grad(benchmark, case, dtype, size):
     loss, (y, z) = fl.get_loss(case.spec), case.arrays(SIZES[size], dtype)
     place = cell("pointwise", case.spec, size, dtype)
-    race(
-        benchmark,
-        place,
-        lambda: loss.value_and_grad(y, z),
-        peers(case, y, z),
-        yardsticks(case, y, z),
-    )
+    others, out = yardsticks(case, y, z), np.empty_like(z)
+    if size == "1e7":
+        others["our out="] = lambda: loss.value_and_grad(y, z, out=out)
+    race(benchmark, place, lambda: loss.value_and_grad(y, z), peers(case, y, z), others)
 
 
 VARIANTS = [

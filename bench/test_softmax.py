@@ -8,25 +8,12 @@ import torch
 from sklearn._loss.loss import HalfMultinomialLoss
 
 import fusedloss as fl
-from pointwise_peers import THREAD_COUNTS, bare_loop
+from fusedloss.cli.eager_formulas import softmax_cross_entropy
+from memory_limit import bare_writes
+from pointwise_peers import THREAD_COUNTS
 from race import cell, race
 
 SIZES = {"2e5": 200_003, "1e7": 10_000_019}
-
-
-def with_numpy(y, z):
-    rows, k = np.arange(len(y)), 1 / len(y)
-    ones = np.ones(z.shape[1], z.dtype)
-
-    def call():
-        grad = z - z.max(axis=1, keepdims=True)
-        picked = grad[rows, y].sum()
-        total = np.exp(grad, out=grad) @ ones
-        grad *= (k / total)[:, None]
-        grad[rows, y] -= k
-        return (np.log(total).sum() - picked) * k, grad
-
-    return call
 
 
 def with_torch(y, z):
@@ -79,7 +66,7 @@ def run(benchmark, suite, classes, order, dtype, size):
     y = rng.integers(classes, size=len(z))
     tensors = torch.from_numpy(y), torch.from_numpy(z)
     peers = {
-        "NumPy": with_numpy(y, z),
+        "NumPy": lambda: softmax_cross_entropy(np, y, z, 1 / len(y)),
         "PyTorch": with_torch(*tensors),
         "torch.compile": with_torch_compile(*tensors),
     }
@@ -88,8 +75,8 @@ def run(benchmark, suite, classes, order, dtype, size):
     peers |= {
         f"scikit-learn/{threads}": with_scikit_learn(y, z, threads) for threads in THREAD_COUNTS
     }
-    flat, loop = z.ravel(order), bare_loop(parallel=True, weighted=False)
-    limit = {"memory limit": lambda: loop(flat, flat, flat, np.empty_like(flat))}
+    flat = z.ravel(order)
+    limit = {f"memory limit/{way}": call for way, call in bare_writes(flat, flat).items()}
     place = cell(suite, f"K = {classes:,}", size, dtype)
     loss = fl.SoftmaxCrossEntropy()
     race(benchmark, place, lambda: loss.value_and_grad(y, z), peers, limit)

@@ -1,11 +1,12 @@
 import subprocess
 import sys
 
+import numpy as np
 import pytest
 
 import fusedloss as fl
 from fusedloss._names import CLASSES
-from fusedloss.cli import bench, main
+from fusedloss.cli import bench, eager_formulas, main
 
 
 def test_info():
@@ -24,6 +25,33 @@ def test_bench_reports_every_loss(capsys, monkeypatch, dtype, bound):
     for name in CLASSES:
         assert rows[name][2].endswith("x")
         assert float(rows[name][3]) < bound
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        *CLASSES,
+        *("huber:delta=0.3", "pseudo_huber:delta=2", "cauchy:scale=3", "focal:gamma=1.5"),
+        *("quantile:quantile=0.2", "quantile:quantile=0.1/0.6", "expectile:expectile=0.9"),
+        *("epsilon_insensitive:epsilon=0.7", "squared_epsilon_insensitive:epsilon=0.7"),
+        *(f"tweedie_{x}:power={p}" for x in ("deviance", "log_link") for p in (0, 1, 1.2, 2, 3)),
+    ],
+)
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_bench_races_the_same_job_in_the_same_type(name, dtype):
+    loss = fl.get_loss(name)
+    y, z = bench._data(loss, 1000, dtype)
+    value, grad = eager_formulas.formula_of(loss)(np, y, z, 1 / len(y))
+    assert grad.dtype == dtype
+    assert bench._disagreement((value, grad), loss.value_and_grad(y, z)) < 1e3 * np.finfo(dtype).eps
+
+
+@pytest.mark.parametrize("name", ["focal:alpha=0", "softmax_cross_entropy:ignore_index=0"])
+def test_bench_shows_no_ratio_without_a_rival(capsys, name):
+    assert main(["bench", name, "--size", "100"]) == 0
+    output = capsys.readouterr().out
+    assert "geometric mean" not in output
+    assert output.splitlines()[4].split()[1::2] == ["-", "-"]
 
 
 @pytest.mark.parametrize(

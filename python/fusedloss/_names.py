@@ -10,11 +10,11 @@ from fusedloss.losses import CATALOGUE
 
 
 @functools.cache
-def _snake_case(name: str) -> str:
+def snake_case(name: str) -> str:
     return re.sub(r"(?<=.)(?=[A-Z])", "_", name).lower()
 
 
-CLASSES = {_snake_case(name): member for name, member in CATALOGUE.items()}
+CLASSES = {snake_case(name): member for name, member in CATALOGUE.items()}
 ALIASES = {"mse": "squared_error", "rmse": "root_mean_squared_error", "mae": "absolute_error"}
 
 # Names that leave the scale open: the form for raw scores, and the other form with what it takes.
@@ -78,13 +78,13 @@ def name_of(loss: Loss) -> str:
         return "/".join(repr(item).removesuffix(".0") for item in items)
 
     settings = [f"{key}={text(x)}" for key, x in loss._parameters.items() if x is not None]
-    return _snake_case(type(loss).__name__) + ":" * bool(settings) + ",".join(settings)
+    return snake_case(type(loss).__name__) + ":" * bool(settings) + ",".join(settings)
 
 
 def as_fused(loss: object, argument: str = "loss") -> Fused:
     """The kernel-backed loss for a name, a loss or a reference loss."""
     if isinstance(loss, str):
-        loss = _loss_named(loss)
+        return _loss_named(loss)  # type: ignore[return-value]
     if not isinstance(loss, Fused):
         raise TypeError(f"{argument} must be a loss, such as fl.Huber(), or its name, not {loss!r}")
     loss._refuse_own_formula()

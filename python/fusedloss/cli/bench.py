@@ -1,4 +1,4 @@
-"""`fusedloss bench`: each kernel beside its NumPy reference."""
+"""`fusedloss bench`: each loss beside NumPy as its best user writes it."""
 
 import functools
 import statistics
@@ -10,14 +10,17 @@ import numpy as np
 from fusedloss import reference
 from fusedloss._inputs import Array
 from fusedloss._loss.base import Loss
-from fusedloss._names import get_loss
+from fusedloss._loss.traits import HARD_LABELS
+from fusedloss._names import as_fused
 from fusedloss._runtime import info
+from fusedloss.cli.eager_formulas import formula_of
 
 DEFAULT_SIZE = 200_003
 _LARGEST_SIZE = 50_000_000
 _CLASSES = 10
 _ROUNDS = 2
-_TURN_SECONDS = 0.04
+# Long enough for the idle threads of NumPy's BLAS to stop spinning.
+_TURN_SECONDS = 0.06
 
 
 def _data(loss: Loss, size: int, dtype: str) -> tuple[Array, Array]:
@@ -32,6 +35,7 @@ def _data(loss: Loss, size: int, dtype: str) -> tuple[Array, Array]:
     z = rng.normal(size=size)
     if traits.has_labels:
         y = (z + rng.logistic(size=size) > 0).astype(float)
+        y = 2 * y - 1 if traits.family.targets is HARD_LABELS else y
     else:
         y = rng.gamma(2, np.exp(z) / 2)
     if takes != "raw scores":
@@ -60,7 +64,7 @@ def run(names: Sequence[str], size: int, dtype: str) -> None:
         raise ValueError(
             f"--size must be at most {_LARGEST_SIZE:,}, for NumPy's temporaries to fit"
         )
-    losses = [get_loss(name) for name in names]
+    losses = [as_fused(name) for name in names]
     width = max(len("geometric mean"), *map(len, names))
     setting = info()
     print(f"Value and gradient of {size:,} {dtype} predictions")
@@ -70,17 +74,22 @@ def run(names: Sequence[str], size: int, dtype: str) -> None:
     for name, loss in zip(names, losses, strict=True):
         twin = getattr(reference, type(loss).__name__)(**loss._parameters)
         y, z = _data(loss, size, dtype)
-        slow, fast = (functools.partial(each.value_and_grad, y, z) for each in (twin, loss))
-        gap = _disagreement(fast(), slow())
-        rounds = [(_best_seconds(slow), _best_seconds(fast)) for _ in range(_ROUNDS)]
-        theirs, ours = np.min(rounds, axis=0)
-        note = " *" if twin._needs_long_double else ""
-        if not note:
-            ratios.append(theirs / ours)
-        times = f"{theirs * 1e3:9.3f}  {ours * 1e3:9.3f}  {theirs / ours:6.1f}x"
-        print(f"{name:{width}}  {times}  {gap:.1e}{note}", flush=True)
+        ours = functools.partial(loss.value_and_grad, y, z)
+        gap = _disagreement(ours(), twin.value_and_grad(y, z))
+        calls: list[Callable[[], object]] = [ours]
+        if formula := formula_of(loss):
+            calls.append(functools.partial(formula, np, y, z, 1 / len(y)))
+        seconds, *plain = np.min([list(map(_best_seconds, calls)) for _ in range(_ROUNDS)], axis=0)
+        theirs = ratio = "-"
+        if plain:
+            ratios.append(plain[0] / seconds)
+            theirs, ratio = f"{plain[0] * 1e3:.3f}", f"{ratios[-1]:.1f}x"
+        print(
+            f"{name:{width}}  {theirs:>9}  {seconds * 1e3:9.3f}  {ratio:>7}  {gap:.1e}", flush=True
+        )
     if ratios:
         print(f"{'geometric mean':{width + 22}}  {statistics.geometric_mean(ratios):6.1f}x")
-    print("\nNumPy is fusedloss.reference, which also checks its input and computes in float64.")
+    print("\nNumPy runs the plain formulas in place, in the same type, and checks nothing.")
+    print("The disagreement is with fusedloss.reference, which is careful and much slower.")
     if len(ratios) < len(losses):
-        print("* This reference needs long double to be exact, so it is left out of the mean.")
+        print("A dash marks a loss with options that those formulas leave out.")
