@@ -43,6 +43,10 @@ else()
   # Formulas join masks with & and |, and the scalar number type's masks are bools.
   target_compile_options(settings INTERFACE
                          $<$<CXX_COMPILER_ID:Clang,AppleClang>:-Wno-bitwise-instead-of-logical>)
+  # GCC's own way to copy or clear a few hundred bytes takes a twentieth of a small call's time.
+  if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU" AND CMAKE_SYSTEM_PROCESSOR MATCHES "^(x86_64|AMD64|amd64)$")
+    target_compile_options(settings INTERFACE -mstringop-strategy=libcall)
+  endif()
   set(flags_avx2 -mavx2 -mfma -mf16c)
   set(flags_avx512 -mavx512f -mavx512cd -mavx512dq -mavx512bw -mfma)
 endif()
@@ -68,12 +72,14 @@ endif()
 
 set(bindings
   csrc/bindings/call.cpp
+  csrc/bindings/counts.cpp
   csrc/bindings/criteria.cpp
   csrc/bindings/evaluation.cpp
   csrc/bindings/keys.cpp
   csrc/bindings/linear.cpp
   csrc/bindings/module.cpp
   csrc/bindings/multiclass.cpp
+  csrc/bindings/outputs.cpp
   csrc/bindings/pointwise.cpp
   csrc/bindings/report.cpp
   csrc/bindings/runtime.cpp
@@ -105,6 +111,7 @@ pybind11_add_module(_core ${bindings}
   csrc/ops/row_job.cpp
   csrc/runtime/dispatch.cpp
   csrc/runtime/interrupts.cpp
+  csrc/runtime/large_blocks.cpp
   csrc/runtime/threads.cpp)
 target_link_libraries(_core PRIVATE settings xsimd)
 target_compile_definitions(_core PRIVATE FL_TARGET=baseline FL_TARGET_BASELINE

@@ -1,9 +1,5 @@
 """Threads, forks, instruction sets and other libraries in the same process."""
 
-import os
-import subprocess
-import sys
-import textwrap
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -17,18 +13,9 @@ import fusedloss as fl
 from accuracy import assert_same_bits
 from fusedloss._native import host
 from loss_table import each_class
+from processes import needs_linux, run_python
 
 needs_openmp = pytest.mark.skipif(not fl.info()["openmp"], reason="built without OpenMP")
-needs_linux = pytest.mark.skipif(sys.platform != "linux", reason="uses Linux interfaces")
-
-
-def run_python(program, **variables):
-    environment = {name: value for name, value in os.environ.items() if not name.startswith("OMP_")}
-    command = [sys.executable, "-c", textwrap.dedent(program)]
-    result = subprocess.run(
-        command, env=environment | variables, capture_output=True, text=True, timeout=120
-    )
-    return result.stdout.strip() if result.returncode == 0 else f"failed: {result.stderr}"
 
 
 @each_class
@@ -97,6 +84,62 @@ def test_threadpoolctl(requested, set_threads):
     assert fl.get_num_threads() == before
 
 
+@needs_openmp
+@pytest.mark.parametrize("variables", [{}, {"OMP_NUM_THREADS": "1"}, {"OMP_NUM_THREADS": "3"}])
+def test_threadpoolctl_in_every_state(variables):
+    """A limit that equals OpenMP's own changes nothing there."""
+    program = """
+        import fusedloss as fl
+        from threadpoolctl import threadpool_limits
+        first, seen = fl.get_num_threads(), []
+        with threadpool_limits(1):
+            fl.set_num_threads(first + 2)
+            seen.append(fl.get_num_threads() == 1)
+        seen.append(fl.get_num_threads() == first + 2)
+        for limit in 1, first, first + 1, first + 5:
+            with threadpool_limits(limit, "openmp"):
+                with threadpool_limits(1):
+                    seen.append(fl.get_num_threads() == 1)
+                seen.append(fl.get_num_threads() == min(limit, first + 2))
+        with threadpool_limits(1, "blas"):
+            seen.append(fl.get_num_threads() == first + 2)
+        fl.set_num_threads(first + 3)
+        print(all(seen) and fl.get_num_threads() == first + 3 or seen)
+    """
+    assert run_python(program, **variables) == "True"
+
+
+@needs_linux
+@needs_openmp
+@pytest.mark.parametrize("form", ["dense", "csr"])
+def test_a_long_gradient_uses_every_thread_for_the_same_bits(form):
+    program = f"""
+        import os, numpy as np, scipy.sparse, fusedloss as fl
+        rng, columns = np.random.default_rng(0), 400_000
+        if "{form}" == "dense":
+            X = np.broadcast_to(rng.random(columns), (128, columns))
+        else:
+            places = rng.integers(columns, size=4_000_000), np.arange(0, 4_000_001, 40)
+            X = scipy.sparse.csr_array((rng.random(4_000_000), *places), (100_000, columns))
+        y, w = rng.random(X.shape[0]), rng.normal(size=columns + 1)
+        fl.set_num_threads(1)
+        objective, before = fl.LinearObjective(X, y, "mse"), set(os.listdir("/proc/self/task"))
+        first = objective.value_and_grad(w)[1]
+        slopes = 2 * (X @ w[:-1] + w[-1] - y) / len(y)
+        print(np.allclose(first[:-1], slopes @ X, rtol=1e-10, atol=1e-14), end=" ")
+        for threads in 3, 4:
+            fl.set_num_threads(threads)
+            print((objective.value_and_grad(w)[1] == first).all(), end=" ")
+        for _ in range(9):
+            objective.value_and_grad(w)
+        tasks = set(os.listdir("/proc/self/task")) - before
+        times = [int(open(f"/proc/self/task/{{x}}/schedstat").read().split()[0]) for x in tasks]
+        print(sum(time > max(times) / 4 for time in times))
+    """
+    settings = {"OMP_WAIT_POLICY": "passive", "OPENBLAS_NUM_THREADS": "1"}
+    assert run_python(program, **settings) == "True True True 3"
+
+
 @needs_linux
 @needs_openmp
 @pytest.mark.parametrize("threads", [1, 3])
@@ -125,30 +168,40 @@ def test_a_quota_caps_the_default():
     assert run_python(program) == "1"
 
 
+UNIFIED = "30 23 0:26 {} {{}}/a\\040mount rw,nosuid shared:4 - cgroup2 cgroup2 rw"
+SPLIT = (
+    "31 23 0:27 / {{0}}/sets rw - cgroup cgroup rw,cpuset\n"
+    "32 23 0:28 {} {{0}}/a\\040mount rw - cgroup cgroup rw,cpu,cpuacct"
+)
+QUOTA, PERIOD = "cpu.cfs_quota_us", "cpu.cfs_period_us"
+
+
 @pytest.mark.parametrize(
-    ("membership", "files", "cpus"),
+    ("membership", "mounts", "files", "cpus"),
     [
-        ("0::/", {"cpu.max": "200000 100000"}, 2),
-        ("0::/", {"cpu.max": "max 100000"}, None),
-        ("0::/a/b", {"a/cpu.max": "150000 100000", "a/b/cpu.max": "800000 100000"}, 2),
-        ("0::/outside/the/mount", {"cpu.max": "50000 100000"}, 1),
+        ("0::/", UNIFIED.format("/"), {"cpu.max": "200000 100000"}, 2),
+        ("0::/", UNIFIED.format("/"), {"cpu.max": "max 100000"}, None),
+        ("0::/a/b", UNIFIED.format("/"), {"a/cpu.max": "15 10", "a/b/cpu.max": "80 10"}, 2),
+        ("0::/pods/a/b", UNIFIED.format("/pods"), {"a/cpu.max": "3 1", "pods/cpu.max": "1 1"}, 3),
+        ("0::/outside", UNIFIED.format("/own"), {"cpu.max": "50000 100000"}, 1),
         (
-            "3:cpuset:/\n2:cpu,cpuacct:/job",
-            {"cpu/job/cpu.cfs_quota_us": "300000", "cpu/job/cpu.cfs_period_us": "100000"},
+            "3:cpuset:/\n2:cpu,cpuacct:/j",
+            SPLIT.format("/"),
+            {f"j/{QUOTA}": "3", f"j/{PERIOD}": "1"},
             3,
         ),
-        ("2:cpu:/", {"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, None),
-        ("", {}, None),
+        ("2:cpu,cpuacct:/box", SPLIT.format("/box"), {QUOTA: "4", PERIOD: "1"}, 4),
+        ("2:cpu:/", SPLIT.format("/"), {QUOTA: "-1", PERIOD: "100000"}, None),
+        ("0::/", "", {"cpu.max": "1 1"}, None),
+        ("", UNIFIED.format("/"), {}, None),
     ],
 )
-def test_reading_a_quota(tmp_path, membership, files, cpus):
-    texts = {"proc/self/cgroup": membership} | {
-        f"sys/fs/cgroup/{name}": text + "\n" for name, text in files.items()
-    }
-    for name, text in texts.items():
+def test_reading_a_quota(tmp_path, membership, mounts, files, cpus):
+    texts = {"cgroup": membership, "mountinfo": mounts.format(tmp_path) + "\n"}
+    for name, text in (texts | {f"a mount/{x}": text + "\n" for x, text in files.items()}).items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
-    assert host.cpu_quota(tmp_path) == cpus
+    assert host.cpu_quota(str(tmp_path)) == cpus
 
 
 @needs_linux

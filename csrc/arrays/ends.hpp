@@ -25,12 +25,14 @@ inline std::pair<double, double> find_ends(const View& numbers) {
     bool are_numbers = true;
     for (; at < end; at += kPiece) {
       const std::int64_t count = std::min(kPiece, end - at);
-      const double* piece = count == kPiece ? source.direct<double>(at) : nullptr;
-      if (!piece) {
-        source.copy_to(staged, at, count);
-        std::fill_n(staged + count, kLargestPack, staged[0]);
+      const double* direct = source.direct<double>(at);
+      const std::int64_t whole = direct ? count - count % kLargestPack : 0, rest = count - whole;
+      if (whole) are_numbers &= target.scans.cover(direct, whole, own);
+      if (rest) {
+        source.copy_to(staged, at + whole, rest);
+        std::fill_n(staged + rest, kLargestPack, staged[0]);
+        are_numbers &= target.scans.cover(staged, rest, own);
       }
-      are_numbers &= target.scans.cover(piece ? piece : staged, count, own);
       note_work(count);
     }
     const std::lock_guard lock(merging);

@@ -23,6 +23,10 @@ struct View {
   explicit operator bool() const { return data != nullptr; }
 
   View leading(int axes) const { return {data, dtype, swapped, axes, shape, strides}; }
+  // Of a matrix.
+  View column(std::int64_t j) const {
+    return {data + j * strides[1], dtype, swapped, 1, shape, strides};
+  }
 
   // Some rows, whose shape the caller keeps alive. An absent view stays absent.
   View rows_from(std::int64_t first, const std::ptrdiff_t* new_shape) const {

@@ -3,18 +3,29 @@
 
 #include "bindings/call.hpp"
 #include "bindings/gil.hpp"
+#include "bindings/outputs.hpp"
 #include "keys/key.hpp"
 
 namespace fusedloss {
+
+inline bool is_dense_doubles(py::handle array, const View& view) {
+  const int wanted = py::array::c_style | py::detail::npy_api::NPY_ARRAY_ALIGNED_;
+  return view.dtype == kFloat64 && !view.swapped &&
+         (py::reinterpret_borrow<py::array>(array).flags() & wanted) == wanted;
+}
+
+// False unless it is a C-contiguous float64 array of that rank, and not empty.
+inline bool take_doubles(py::handle given, int rank, View& view) {
+  return take_view(given, false, view) && view.rank == rank && view.size() > 0 &&
+         is_dense_doubles(given, view);
+}
 
 // The numbers of a C-contiguous float64 array, or null for None. A row count of -1 is filled in.
 inline double* doubles_of(py::handle array, std::int64_t& rows, std::int64_t columns) {
   if (array.is_none()) return nullptr;
   const View view = view_of(array);
-  const int wanted = py::array::c_style | py::detail::npy_api::NPY_ARRAY_ALIGNED_;
   if (rows < 0) rows = view.size() / columns;
-  require(view.dtype == kFloat64 && !view.swapped && rows > 0 && view.size() == rows * columns &&
-          (py::reinterpret_borrow<py::array>(array).flags() & wanted) == wanted);
+  require(is_dense_doubles(array, view) && rows > 0 && view.size() == rows * columns);
   return reinterpret_cast<double*>(view.data);
 }
 
@@ -26,7 +37,7 @@ inline double* vector_of(py::handle array, std::int64_t size) {
 // Makes an array, and has `fill` set it without the GIL.
 template <class Fill>
 py::array_t<double> computed(std::int64_t rows, std::int64_t columns, const Fill& fill) {
-  py::array_t<double> result({rows, columns});
+  auto result = new_array<double>({rows, columns});
   double* data = result.mutable_data();
   without_gil([&] { fill(data); });
   return result;
@@ -37,7 +48,7 @@ template <class Fill>
 py::array_t<double> computed_if_valid(std::int64_t rows, std::int64_t columns, const Fill& fill) {
   bool is_valid;
   const auto result = computed(rows, columns, [&](double* to) { is_valid = fill(to); });
-  if (!is_valid) raise_fault({true});
+  if (!is_valid) raise_fault();
   return result;
 }
 

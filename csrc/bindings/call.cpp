@@ -3,11 +3,14 @@
 #include <algorithm>
 #include <utility>
 
+#include "bindings/outputs.hpp"
+
 namespace fusedloss {
 namespace {
 
 // They live as long as the process.
-py::handle invalid_input_type, read_method;
+py::handle invalid_input_type, read_method, refuse_method, mean_name;
+const PyTypeObject* input_type = nullptr;
 
 std::pair<const char*, const char*> bounds(const View& view) {
   const char *low = view.data, *high = view.data + kItemSize[view.dtype];
@@ -24,7 +27,16 @@ bool may_overlap(const View& a, const View& b) {
   return a_low < b_high && b_low < a_high;
 }
 
+// From an array, or an `Input` without a mask.
+bool take_unmasked(py::handle given, View& view) {
+  if (Py_TYPE(given.ptr()) != input_type) return take_view(given, false, view);
+  return PyTuple_GET_ITEM(given.ptr(), 2) == Py_None &&
+         take_view(PyTuple_GET_ITEM(given.ptr(), 1), true, view);
+}
+
 bool take_reduction(py::handle name, Reduction& reduction) {
+  reduction = Reduction::kMean;
+  if (name.is(mean_name)) return true;
   if (!PyUnicode_Check(name.ptr())) return false;
   for (const auto& [text, value] : {std::pair{"mean", Reduction::kMean},
                                     {"sum", Reduction::kSum},
@@ -33,19 +45,6 @@ bool take_reduction(py::handle name, Reduction& reduction) {
     if (PyUnicode_CompareWithASCIIString(name.ptr(), text) == 0) return true;
   }
   return false;
-}
-
-// py::array's constructors would allocate two vectors, a tenth of a small call's time.
-py::object new_array(const View& like, const Traversal& traversal, bool single) {
-  py::ssize_t strides[kMaxRank];
-  traversal.dense_strides(single ? sizeof(float) : sizeof(double), strides);
-  const auto& numpy = py::detail::npy_api::get();
-  PyObject* array = numpy.PyArray_NewFromDescr_(
-      numpy.PyArray_Type_,
-      numpy.PyArray_DescrFromType_(single ? numpy.NPY_FLOAT_ : numpy.NPY_DOUBLE_), traversal.rank(),
-      like.shape, strides, nullptr, 0, nullptr);
-  if (!array) throw py::error_already_set();
-  return py::reinterpret_steal<py::object>(array);
 }
 
 }  // namespace
@@ -63,9 +62,9 @@ Call::Call(PyObject* const* arguments)
 }
 
 bool Call::take_plain() {
-  if (!take_reduction(reduction_name_, reduction) || !take_view(y_, false, arrays.y.values) ||
-      !take_view(z_, false, arrays.z.values) || arrays.z.values.size() == 0 ||
-      !(weight_.is_none() || take_view(weight_, false, arrays.weight.values))) {
+  if (!take_reduction(reduction_name_, reduction) || !take_unmasked(y_, arrays.y.values) ||
+      !take_unmasked(z_, arrays.z.values) || arrays.z.values.size() == 0 ||
+      !(weight_.is_none() || take_unmasked(weight_, arrays.weight.values))) {
     return false;
   }
   if (out_.is_none()) return true;
@@ -90,17 +89,20 @@ bool Call::take_plain_output(int slot, py::handle given) {
          !may_overlap(view, arrays.weight.values) && (slot < 2 || !may_overlap(view, arrays.grad));
 }
 
+py::object Call::read() const {
+  const py::int_ order(order_);
+  return checked(PyObject_CallMethodObjArgs(loss_.ptr(), read_method.ptr(), order.ptr(), y_.ptr(),
+                                            z_.ptr(), weight_.ptr(), reduction_name_.ptr(),
+                                            out_.ptr(), nullptr));
+}
+
 void Call::take_checked() {
   if (loss_.is_none()) {
     require(out_.is_none() && take_reduction(reduction_name_, reduction));
     arrays = {view_of_input(y_), view_of_input(z_), view_of_input(weight_), {}, {}, {}};
     return;
   }
-  const py::int_ order(order_);
-  read_ = py::reinterpret_steal<py::object>(
-      PyObject_CallMethodObjArgs(loss_.ptr(), read_method.ptr(), order.ptr(), y_.ptr(), z_.ptr(),
-                                 weight_.ptr(), reduction_name_.ptr(), out_.ptr(), nullptr));
-  if (!read_) throw py::error_already_set();
+  read_ = read();
   const auto fields = read_.cast<py::tuple>();
   arrays = {
       view_of_input(fields[0]), view_of_input(fields[1]), view_of_input(fields[2]), {}, {}, {}};
@@ -130,31 +132,43 @@ void Call::allocate(const Traversal& predictions, const Traversal& losses, bool 
   const View& z = arrays.z.values;
   for (int slot = reduction == Reduction::kNone ? 0 : 1; slot <= order_; ++slot) {
     if (outputs_[slot]) continue;
-    outputs_[slot] = slot == 0 ? new_array(z, losses, single)
-                               : new_array(z, predictions, is_single_or_half(z.dtype));
+    outputs_[slot] = slot == 0 ? new_floats(z, losses, single)
+                               : new_floats(z, predictions, is_single_or_half(z.dtype));
     take_view(outputs_[slot], true, output_view(slot));
   }
 }
 
-void raise_fault(const Fault& fault, py::handle read) {
-  py::object prediction = py::none();
-  if (fault.prediction_index >= 0)
-    prediction = py::make_tuple(fault.prediction_index, fault.prediction, fault.is_of_row);
-  py::set_error(invalid_input_type, py::make_tuple(prediction, read ? read : py::none()));
+void raise_fault() {
+  py::set_error(invalid_input_type, py::none());
   throw py::error_already_set();
 }
 
+// The loss words the error, from the arguments and what is known of a bad prediction.
+void Call::refuse(const Fault& fault) {
+  if (loss_.is_none()) raise_fault();
+  py::object prediction = py::none();
+  if (fault.prediction_index >= 0)
+    prediction = py::make_tuple(fault.prediction_index, fault.prediction, fault.is_of_row);
+  if (!read_) read_ = read();
+  loss_.attr(refuse_method)(read_, prediction);
+  raise_fault();
+}
+
 py::object Call::results(const Outcome& outcome) {
-  if (outcome.fault.found) raise_fault(outcome.fault, read_);
+  if (outcome.fault.found) refuse(outcome.fault);
   if (reduction != Reduction::kNone) outputs_[0] = py::float_(outcome.value);
   if (order_ == 0) return outputs_[0];
-  if (order_ == 1) return py::make_tuple(outputs_[0], outputs_[1]);
-  return py::make_tuple(outputs_[0], outputs_[1], outputs_[2]);
+  return checked(PyTuple_Pack(order_ + 1, outputs_[0].ptr(), outputs_[1].ptr(), outputs_[2].ptr()));
 }
 
 void register_calls(py::module_& module) {
   invalid_input_type = py::exception<Fault>(module, "InvalidInput", PyExc_ValueError).release();
   read_method = PyUnicode_InternFromString("_read");
+  refuse_method = PyUnicode_InternFromString("_refuse");
+  mean_name = PyUnicode_InternFromString("mean");
+  module.def("set_input_type", [](py::type type) {
+    input_type = reinterpret_cast<PyTypeObject*>(type.release().ptr());
+  });
 }
 
 }  // namespace fusedloss

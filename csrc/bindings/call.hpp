@@ -1,9 +1,10 @@
 // The arguments of a loss as views, and its results as Python objects.
 //
 // A kernel is called with order, y, z, weight, reduction, out and a loss. It takes plain arguments
-// as they are: exact ndarrays of the right shapes, not empty, that do not overlap. For any others
-// it asks the loss to `_read` them. Without a loss, they are arrays or Inputs that Python has
-// checked.
+// as they are: exact ndarrays, or Inputs of them, of the right shapes, not empty, that do not
+// overlap. For any others it asks the loss to `_read` them, and it has the loss `_refuse` bad
+// values. Without a loss, they are arrays or Inputs that Python has checked, and the targets may be
+// shared along the last axes.
 #pragma once
 
 #include <pybind11/numpy.h>
@@ -27,24 +28,24 @@ class Call {
   bool take_plain();
   void take_checked();
 
+  bool targets_fit(const View& targets) const {
+    const View& y = arrays.y.values;
+    return loss_.is_none() ? is_leading_part(y, targets) : has_same_shape(y, targets);
+  }
   // Whether the weights, masks and array of values suit losses and targets of these shapes.
   bool fits(const View& losses, const View& targets) const;
 
   // Makes the outputs that the caller did not give. `losses` is the traversal of the loss array.
   void allocate(const Traversal& predictions, const Traversal& losses, bool single);
 
-  // Runs without the GIL, unless that would take longer than the work.
   template <class Run> py::object finish(const Run& run) {
-    const std::int64_t size = arrays.z.values.size();
-    return results(size < kSizeThatReleasesGil ? run() : without_gil(run, size >= kSizeToWatch));
+    return results(run_sized(arrays.z.values.size(), run));
   }
 
  private:
-  static constexpr std::int64_t kSizeThatReleasesGil = 4096;
-  // Watching for Ctrl-C costs threads 2 us, and fewer elements never take half a second.
-  static constexpr std::int64_t kSizeToWatch = 1 << 19;
-
   bool take_plain_output(int slot, py::handle given);
+  py::object read() const;
+  [[noreturn]] void refuse(const Fault& fault);
   py::object results(const Outcome& outcome);
   View& output_view(int slot) {
     return slot == 0 ? arrays.values : slot == 1 ? arrays.grad : arrays.hess;
@@ -73,8 +74,8 @@ inline const AnyLoss& loss_of(py::handle kernel) {
       PyCapsule_GetPointer(PyCFunction_GET_SELF(kernel.ptr()), kLossCapsule));
 }
 
-// Raises InvalidInput, with what is known of a bad prediction, and any Arguments that were read.
-[[noreturn]] void raise_fault(const Fault& fault, py::handle read = {});
+// Raises InvalidInput.
+[[noreturn]] void raise_fault();
 
 // A Python function of a Call's arguments, which owns `loss`. It is a bare CPython function because
 // pybind11's dispatcher would add a fifth to the time of a call on 1,000 elements.
@@ -103,9 +104,7 @@ py::object make_kernel(Loss loss) {
                             METH_FASTCALL, nullptr};
   const py::capsule owner(new AnyLoss(std::in_place_type<Loss>, std::move(loss)), kLossCapsule,
                           [](void* owned) { delete static_cast<AnyLoss*>(owned); });
-  PyObject* kernel = PyCFunction_New(&method, owner.ptr());
-  if (!kernel) throw py::error_already_set();
-  return py::reinterpret_steal<py::object>(kernel);
+  return checked(PyCFunction_New(&method, owner.ptr()));
 }
 
 }  // namespace fusedloss

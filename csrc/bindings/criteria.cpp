@@ -1,21 +1,14 @@
+#include <numeric>
 #include <string>
 
 #include "bindings/arrays.hpp"
 #include "bindings/call.hpp"
 #include "criteria/bayes.hpp"
-#include "criteria/counts.hpp"
-#include "criteria/impurity.hpp"
 #include "criteria/split.hpp"
 #include "criteria/votes.hpp"
 
 namespace fusedloss {
 namespace {
-
-Key key_of_rows(py::handle fields, std::int64_t rows = -1) {
-  const Key key = take_key(fields.cast<py::tuple>());
-  require(key.values.rank == 1 && key.values.size() > 0 && (rows < 0 || key.values.size() == rows));
-  return key;
-}
 
 View matrix_of(py::handle array) {
   const View matrix = view_of(array, 2);
@@ -23,100 +16,49 @@ View matrix_of(py::handle array) {
   return matrix;
 }
 
-// The tables one above another.
-py::object tables(py::handle labels, const py::list& keys, py::handle weights) {
-  const Key classes = key_of_rows(labels);
-  const double* weight = vector_of(weights, classes.values.size());
-  std::vector<Key> features;
-  std::int64_t ranks = keys.empty();
-  for (const py::handle fields : keys) {
-    features.push_back(key_of_rows(fields, classes.values.size()));
-    ranks += features.back().range.size;
-    require(std::int64_t(features.back().range.size) * classes.range.size < INT32_MAX);
-  }
-  return computed(ranks, classes.range.size,
-                  [&](double* to) { cross_tables(classes, features, weight, to); });
-}
-
-Cells cells_of(const Indices& part, const Indices& label, const py::array& mass) {
-  require(label.size() == part.size());
-  return {part.data(), label.data(), vector_of(mass, part.size()), part.size()};
-}
-
-py::tuple impurity(const Indices& part, const Indices& label, const py::array& mass,
-                   std::string_view criterion) {
-  const Impurity result = impurity_of(cells_of(part, label, mass), criterion);
-  return py::make_tuple(result.sum, result.weight, result.parts);
-}
-
-py::tuple gain(const Indices& part, const Indices& label, const py::array& mass) {
-  const Cells cells = cells_of(part, label, mass);
-  const auto [lowest, highest] = std::minmax_element(cells.label, cells.label + cells.count);
-  require(*lowest >= 0);
-  const Gain result = gain_of(cells, *highest + 1);
-  return py::make_tuple(result.information, result.own_entropy);
-}
-
-py::object moments_by_class(py::handle labels, py::handle array, py::handle subtracted,
-                            py::handle weights) {
+py::object gaussian(py::handle array, py::handle centres, py::handle spreads, py::handle priors) {
   const View matrix = matrix_of(array);
-  const Key classes = key_of_rows(labels, matrix.shape[0]);
-  const double* weight = vector_of(weights, matrix.shape[0]);
-  const View less = view_of(subtracted);
-  require(!less || has_same_shape(less, matrix));
-  return computed(classes.range.size, 1 + 2 * matrix.shape[1],
-                  [&](double* to) { class_moments(classes, matrix, less, weight, to); });
-}
-
-py::object sorted_rows(py::handle fields) {
-  const Key key = key_of_rows(fields);
-  py::array_t<std::int64_t> rows(key.values.size()), ends(key.range.size);
-  std::int64_t *order = rows.mutable_data(), *end = ends.mutable_data();
-  without_gil([&] { sort_rows(key, order, end); });
-  return py::make_tuple(rows, ends);
-}
-
-py::object categorical(const py::list& keys, const py::list& arrays, const py::array& priors) {
-  require(!keys.empty() && keys.size() == arrays.size());
-  const std::int64_t rows = key_of_rows(keys[0]).values.size(), classes = priors.size();
-  std::vector<Key> features;
-  std::vector<const double*> logs;
-  for (std::size_t j = 0; j < keys.size(); ++j) {
-    features.push_back(key_of_rows(keys[j], rows));
-    logs.push_back(vector_of(arrays[j].cast<py::array>(), features[j].range.size * classes));
-  }
-  const double* prior = vector_of(priors, classes);
-  return computed(rows, classes,
-                  [&](double* to) { categorical_joint(features, logs, prior, classes, to); });
-}
-
-py::object gaussian(py::handle array, const py::array& centres, const py::array& factors,
-                    const py::array& priors) {
-  const View matrix = matrix_of(array);
-  const std::int64_t classes = priors.size(), size = classes * matrix.shape[1];
-  const double *means = vector_of(centres, size), *scales = vector_of(factors, size),
+  const std::int64_t classes = view_of(priors, 1).size(), size = classes * matrix.shape[1];
+  const double *means = vector_of(centres, size), *variances = vector_of(spreads, size),
                *prior = vector_of(priors, classes);
+  require(means && variances && prior);
   return computed_if_valid(matrix.shape[0], classes, [&](double* to) {
-    return gaussian_joint(matrix, means, scales, prior, classes, to);
+    return gaussian_joint(matrix, means, variances, prior, classes, to);
   });
 }
 
-py::object decisions(const py::array& array, py::handle matrix, std::int64_t actions) {
-  const View shape = matrix_of(array);
-  const double *joint = vector_of(array, shape.size()),
-               *costs = vector_of(matrix, shape.shape[1] * actions);
-  py::array_t<std::int64_t> result(shape.shape[0]);
+py::object shares(py::handle masses, double smoothing) {
+  std::vector<std::int64_t> all(view_of(masses, 1).size());
+  std::iota(all.begin(), all.end(), 0);
+  const double* mass = vector_of(masses, all.size());
+  require(mass);
+  auto logs = new_array<double>({py::ssize_t(all.size())});
+  log_shares(mass, 1, all, smoothing, logs.mutable_data());
+  return logs;
+}
+
+// None unless the arrays are plain and valid.
+py::object decisions(py::handle array, py::handle matrix) {
+  View joint, costs;
+  if (!take_doubles(array, 2, joint) ||
+      !(matrix.is_none() || (take_doubles(matrix, 2, costs) && costs.shape[0] == joint.shape[1])))
+    return py::none();
+  const std::int64_t actions = costs ? costs.shape[1] : 0;
+  auto result = new_array<std::int64_t>({joint.shape[0]});
   std::int64_t* to = result.mutable_data();
-  if (!without_gil(
-          [&] { return least_risk(joint, shape.shape[0], shape.shape[1], costs, actions, to); }))
-    raise_fault({true});
+  const bool is_valid = run_sized(joint.size() * (1 + actions), [&] {
+    return least_risk(reinterpret_cast<double*>(joint.data), joint.shape[0], joint.shape[1],
+                      reinterpret_cast<double*>(costs.data), actions, to);
+  });
+  if (!is_valid) return py::none();
   return result;
 }
 
 py::object errors(py::handle fields, const Ranks& truth, py::handle weights) {
-  const Key labels = key_of_rows(fields);
+  const Key labels = take_key(fields.cast<py::tuple>());
   const std::int64_t rows = truth.size();
-  require(rows > 0 && labels.values.size() % rows == 0);
+  require(rows > 0 && labels.values.rank == 1 && labels.values.size() >= rows &&
+          labels.values.size() % rows == 0);
   const std::int64_t neighbours = labels.values.size() / rows;
   const double* weight = vector_of(weights, rows);
   return computed(1, neighbours, [&](double* to) {
@@ -129,7 +71,7 @@ std::pair<double, double> rebalanced(const py::array& array, py::handle weights)
   require(array.writeable());
   const std::int64_t rows = array.size();
   double *missed = vector_of(array, rows), *weight = vector_of(weights, rows);
-  return without_gil([&] { return rebalance(missed, weight, rows); });
+  return run_sized(rows, [&] { return rebalance(missed, weight, rows); });
 }
 
 // `y` has ranks below `classes`, or if that is 0, centred targets.
@@ -148,19 +90,14 @@ py::tuple split(py::handle array, const py::array& y, std::int64_t classes, py::
                         [&](std::int32_t rank) { return rank >= 0 && rank < classes; }));
   }
   const Split best = without_gil([&] { return best_split(job, criterion); });
-  if (!best.is_valid) raise_fault({true});
+  if (!best.is_valid) raise_fault();
   return py::make_tuple(best.feature, best.below, best.above, best.gain);
 }
 
 }  // namespace
 
 void register_criteria(py::module_& module) {
-  module.def("cross_tables", tables);
-  module.def("impurity", impurity);
-  module.def("information_gain", gain);
-  module.def("class_moments", moments_by_class);
-  module.def("sort_rows", sorted_rows);
-  module.def("categorical_joint", categorical);
+  module.def("log_shares", shares);
   module.def("gaussian_joint", gaussian);
   module.def("least_risk", decisions);
   module.def("vote_errors", errors);

@@ -40,8 +40,8 @@ Cohort take_cohort(const py::tuple& fields, const EvaluationJob& job) {
   return cohort;
 }
 
-template <class T> T* append_array(py::list& arrays, std::vector<py::ssize_t> shape) {
-  py::array_t<T> array(std::move(shape));
+template <class T> T* append_array(py::list& arrays, std::initializer_list<py::ssize_t> shape) {
+  auto array = new_array<T>(shape);
   arrays.append(array);
   return array.mutable_data();
 }
@@ -69,7 +69,7 @@ py::object evaluate_job(py::handle y, py::handle weight, const py::list& predict
   const bool is_valid = without_gil([&] {
     return evaluate(job, [&](py::ssize_t groups) {
       const py::gil_scoped_acquire acquire;
-      const std::vector<py::ssize_t> by_cohort{py::ssize_t(job.cohorts.size()), groups},
+      const std::initializer_list<py::ssize_t> by_cohort{py::ssize_t(job.cohorts.size()), groups},
           by_measure{measures, groups};
       return Statistics{append_array<std::int64_t>(arrays, {groups}),
                         append_array<std::int64_t>(arrays, {groups}),
@@ -82,21 +82,21 @@ py::object evaluate_job(py::handle y, py::handle weight, const py::list& predict
                         append_array<double>(arrays, by_measure)};
     });
   });
-  if (!is_valid) raise_fault({true});
+  if (!is_valid) raise_fault();
   return arrays;
 }
 
-// Returns the arrays of Votes.
-py::object votes_of(const py::tuple& key, py::ssize_t rounds, const Ranks& truth) {
+// Returns the fields of Votes.
+py::object votes_of(const py::tuple& key, py::ssize_t rounds, const Ranks& truth,
+                    const Ranks& ideal) {
   const Key labels = take_key(key);
   const py::ssize_t columns = truth.size();
-  require(rounds < INT32_MAX && has_rows(labels.values, 1, rounds * columns));
-  py::list arrays;
-  const Votes votes{append_array<std::int32_t>(arrays, {columns}),
-                    append_array<std::int32_t>(arrays, {columns}),
-                    append_array<std::int32_t>(arrays, {columns})};
-  without_gil([&] { count_votes(labels, rounds, columns, truth.data(), votes); });
-  return arrays;
+  require(rounds < INT32_MAX && columns > 0 && ideal.size() == columns &&
+          has_rows(labels.values, 1, rounds * columns));
+  const Votes votes = run_sized(rounds * columns, [&] {
+    return count_votes(labels, rounds, columns, truth.data(), ideal.data());
+  });
+  return py::make_tuple(votes.for_truth, votes.for_mode, votes.modes_off_ideal);
 }
 
 }  // namespace

@@ -28,4 +28,12 @@ template <class Run> auto without_gil(const Run& run, bool may_be_long = true) {
   }
 }
 
+// The same for work on so many elements, unless letting the GIL go would take longer than the work.
+template <class Run> auto run_sized(std::int64_t size, const Run& run) {
+  constexpr std::int64_t kSizeThatReleasesGil = 4096;
+  // Watching for Ctrl-C costs threads 2 us, and fewer elements never take half a second.
+  constexpr std::int64_t kSizeToWatch = 1 << 19;
+  return size < kSizeThatReleasesGil ? run() : without_gil(run, size >= kSizeToWatch);
+}
+
 }  // namespace fusedloss

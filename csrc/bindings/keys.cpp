@@ -2,9 +2,11 @@
 
 #include "arrays/ends.hpp"
 #include "bindings/gil.hpp"
+#include "bindings/outputs.hpp"
 #include "bindings/views.hpp"
 #include "keys/arrow_stream.hpp"
 #include "keys/key.hpp"
+#include "keys/range.hpp"
 
 namespace fusedloss {
 namespace {
@@ -12,7 +14,7 @@ namespace {
 std::pair<py::array, std::vector<Distinct>> codes_of(const std::vector<Stretch>& column) {
   std::int64_t rows = 0;
   for (const Stretch& stretch : column) rows += stretch.count;
-  py::array_t<std::int32_t> codes(rows);
+  auto codes = new_array<std::int32_t>({rows});
   std::int32_t* data = codes.mutable_data();
   return {std::move(codes), without_gil([&] { return factorize(column, data); })};
 }
@@ -64,8 +66,16 @@ py::tuple factorize_strings(const py::capsule& stream) {
 std::pair<double, double> ends_of(py::handle array) {
   const View view = view_of(array);
   require(bool(view));
-  if (view.size() < 4096) return find_ends(view);
-  return without_gil([&] { return find_ends(view); });
+  return run_sized(view.size(), [&] { return find_ends(view); });
+}
+
+// Returns the lowest and the number of ranks, or None.
+py::object own_range(py::handle array, std::int64_t most_ranks) {
+  const View view = view_of(array);
+  require(view && view.dtype <= kUint64 && view.size() > 0);
+  const auto range = run_sized(view.size(), [&] { return range_of(view, most_ranks); });
+  if (!range) return py::none();
+  return py::make_tuple(range->lowest, range->size);
 }
 
 }  // namespace
@@ -73,6 +83,7 @@ std::pair<double, double> ends_of(py::handle array) {
 void register_keys(py::module_& module) {
   py::register_exception<KeyOutOfRange>(module, "KeyOutOfRange", PyExc_ValueError);
   module.def("ends_of", ends_of);
+  module.def("range_of", own_range);
   module.def("factorize_array", factorize_array);
   module.def("factorize_strings", factorize_strings);
 }

@@ -52,7 +52,7 @@ py::tuple cost(const Design& design, const py::list& kernels, py::handle y, py::
   }
   std::int64_t not_finite = 0;
   for (std::int64_t j = 0; j < given.size(); ++j) not_finite += !std::isfinite(parameters[j]);
-  if (not_finite) raise_fault({true});
+  if (not_finite) raise_fault();
 
   Outcome outcome;
   const py::array gradient =
@@ -60,7 +60,7 @@ py::tuple cost(const Design& design, const py::list& kernels, py::handle y, py::
         outcome = linear_cost(design, targets, outputs, parameters, factor,
                               wants_gradient ? to : nullptr);
       });
-  if (outcome.fault.found) raise_fault(outcome.fault);
+  if (outcome.fault.found) raise_fault();
   return py::make_tuple(outcome.value, gradient);
 }
 

@@ -17,7 +17,7 @@ bool elements_fit(const PointwiseLoss& loss, const Call& call) {
   const std::int64_t levels = loss.formula.levels.count();
   if (levels && (z.rank == 0 || z.shape[z.rank - 1] != levels)) return false;
   const View targets = z.leading(z.rank - (levels > 0));
-  return has_same_shape(call.arrays.y.values, targets) && call.fits(z, targets) &&
+  return call.targets_fit(targets) && call.fits(z, targets) &&
          (loss.is_additive() || call.reduction == Reduction::kMean);
 }
 

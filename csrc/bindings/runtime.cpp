@@ -5,6 +5,9 @@
 #include "runtime/dispatch.hpp"
 #include "runtime/threads.hpp"
 
+// threadpoolctl knows a library by a symbol that it exports.
+extern "C" PYBIND11_EXPORT int* fusedloss_thread_cap() { return &fusedloss::outside_thread_cap(); }
+
 namespace fusedloss {
 
 void register_runtime(py::module_& module) {

@@ -24,8 +24,20 @@ template <class Run> bool all_ranges(std::int64_t rows, double work_per_row, con
 
 }  // namespace
 
-void categorical_joint(const std::vector<Key>& features, const std::vector<const double*>& tables,
-                       const double* prior, std::int64_t classes, double* joint) {
+double* log_shares(const double* mass, std::int64_t step, const std::vector<std::int64_t>& chosen,
+                   double smoothing, double* to) {
+  const FloatMode mode;
+  Pair<double> sum{0, 0};
+  for (const std::int64_t i : chosen) accumulate(sum, mass[i * step] + smoothing);
+  for (const std::int64_t i : chosen)
+    *to++ = std::log((mass[i * step] + smoothing) / sum.rounded());
+  note_work(chosen.size());
+  return to;
+}
+
+void categorical_joint(const std::vector<Key>& features,
+                       const std::vector<std::vector<double>>& tables, const double* prior,
+                       std::int64_t classes, double* joint) {
   std::vector<KeyReader> readers;
   for (const Key& key : features) readers.emplace_back(key, current_target());
   const std::size_t columns = features.size();
@@ -40,7 +52,7 @@ void categorical_joint(const std::vector<Key>& features, const std::vector<const
                  for (std::int64_t i = 0; i < count; ++i) {
                    if (i % 16 == 0) note_work(columns * classes);
                    for (std::size_t j = 0; j < columns; ++j)
-                     terms[j] = tables[j] + ranks[j * kBlock + i] * classes;
+                     terms[j] = tables[j].data() + ranks[j * kBlock + i] * classes;
                    for (std::int64_t k = 0; k < classes; ++k) {
                      double sum = prior[k];
                      for (const double* term : terms) sum += term[k];
@@ -53,11 +65,25 @@ void categorical_joint(const std::vector<Key>& features, const std::vector<const
 }
 
 // A block is transposed, so that the loop over its rows vectorises.
-bool gaussian_joint(const View& matrix, const double* means, const double* scales,
-                    const double* prior, std::int64_t classes, double* joint) {
+bool gaussian_joint(const View& matrix, const double* means, const double* variances,
+                    const double* log_prior, std::int64_t classes, double* joint) {
   const Target& target = current_target();
   const Source source({matrix, {}}, Traversal(matrix.leading(1)).with_next_axis(true), target);
   const std::int64_t columns = matrix.shape[1];
+  const FloatMode mode;
+  std::vector<double> scales(classes * columns), peaks(classes);
+  for (std::int64_t k = 0; k < classes; ++k) {
+    constexpr double kRootOfPi = 1.772453850905516;
+    Pair<double> peak{log_prior[k], 0};
+    for (std::int64_t j = k * columns; j < (k + 1) * columns; ++j) {
+      if (!(variances[j] > 0)) continue;
+      const double deviation = std::sqrt(2 * variances[j]);
+      scales[j] = 1 / deviation;
+      accumulate(peak, -std::log(kRootOfPi * deviation));
+    }
+    peaks[k] = std::isfinite(peak.high) ? peak.rounded() : peak.high;
+    note_work(columns);
+  }
   return all_ranges(
       matrix.shape[0], 2.0 * columns * classes, [&](std::int64_t begin, std::int64_t end) {
         constexpr std::int64_t kRows = 16, kStep = kRows + 8;
@@ -81,7 +107,7 @@ bool gaussian_joint(const View& matrix, const double* means, const double* scale
               }
             }
             for (std::int64_t i = 0; i < count; ++i) {
-              joint[(begin + i) * classes + k] = prior[k] - sums[i];
+              joint[(begin + i) * classes + k] = peaks[k] - sums[i];
               if (k == 0 && !std::isfinite(sums[i]))
                 is_finite &= std::all_of(rows + i * columns, rows + (i + 1) * columns,
                                          [](double x) { return std::isfinite(x); });
@@ -94,9 +120,11 @@ bool gaussian_joint(const View& matrix, const double* means, const double* scale
 
 bool least_risk(const double* joint, std::int64_t rows, std::int64_t classes, const double* costs,
                 std::int64_t actions, std::int64_t* decisions) {
+  const auto is_finite = [](double x) { return std::isfinite(x); };
+  if (costs && !std::all_of(costs, costs + classes * actions, is_finite)) return false;
   return all_ranges(rows, (costs ? 30.0 + actions : 4.0) * classes,
                     [&](std::int64_t begin, std::int64_t end) {
-                      std::vector<double> chances(classes);
+                      std::vector<double> chances(costs ? classes : 0);
                       const bool is_wide = classes * (1 + actions) > 4096;
                       bool is_valid = true;
                       for (; begin < end; ++begin) {

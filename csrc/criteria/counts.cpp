@@ -25,13 +25,14 @@ void count_slots(const std::int32_t* slot, const double* weight, std::int64_t co
 }
 
 // `own` is laid out as in `class_moments`. A single row has no `spreads`.
+template <bool Weighted>
 FL_INLINE void absorb_rows(double* __restrict own, double weight, const double* __restrict means,
                            const double* spreads, std::int64_t columns) {
   if (weight == 0) return;
-  const Arrival<double> next = arrival<true>(own[0], weight);
+  const Arrival<double> next = arrival<Weighted>(own[0], weight);
   own[0] += weight;
   for (std::int64_t j = 0; j < columns; ++j)
-    recentre<true, false>(own[1 + j], own[1 + columns + j], means[j], next);
+    recentre<Weighted, false>(own[1 + j], own[1 + columns + j], means[j], next);
   for (std::int64_t j = 0; j < columns && spreads; ++j) own[1 + columns + j] += spreads[j];
 }
 
@@ -77,9 +78,11 @@ void class_moments(const Key& classes, const View& matrix, const View& less, con
                    double* moments) {
   const Target& target = current_target();
   const KeyReader labels(classes, target);
-  const Traversal by_rows = Traversal(matrix.leading(1)).with_next_axis(true);
+  const Traversal down(matrix.leading(1));
+  const Traversal by_rows = matrix.rank == 1 ? down : down.with_next_axis(true);
   const Source source({matrix, {}}, by_rows, target), subtracted({less, {}}, by_rows, target);
-  const std::int64_t rows = matrix.shape[0], columns = matrix.shape[1], width = 1 + 2 * columns;
+  const std::int64_t rows = matrix.shape[0], columns = matrix.size() / rows,
+                     width = 1 + 2 * columns;
   const std::int64_t height = std::clamp<std::int64_t>(4096 / columns, 8, kBlock),
                      size = classes.range.size * width;
   const auto run = [&](std::int64_t begin, std::int64_t end, double* sums) {
@@ -97,9 +100,12 @@ void class_moments(const Key& classes, const View& matrix, const View& less, con
         x = differences.get();
       }
       const auto add_rows = [&](auto known_columns) {
-        for (std::int64_t i = 0; i < count; ++i)
-          absorb_rows(sums + slot[i] * width, weight ? weight[begin + i] : 1, x + i * known_columns,
-                      nullptr, known_columns);
+        for (std::int64_t i = 0; i < count; ++i) {
+          double* own = sums + slot[i] * (1 + 2 * known_columns);
+          const double* row = x + i * known_columns;
+          weight ? absorb_rows<true>(own, weight[begin + i], row, nullptr, known_columns)
+                 : absorb_rows<false>(own, 1, row, nullptr, known_columns);
+        }
       };
       columns == 1 ? add_rows(std::integral_constant<std::int64_t, 1>()) : add_rows(columns);
     }
@@ -107,7 +113,7 @@ void class_moments(const Key& classes, const View& matrix, const View& less, con
   };
   const auto merge = [&](double* total, const double* part) {
     for (std::int64_t at = 0; at < size; at += width)
-      absorb_rows(total + at, part[at], part + at + 1, part + at + 1 + columns, columns);
+      absorb_rows<true>(total + at, part[at], part + at + 1, part + at + 1 + columns, columns);
   };
   Tally tally;
   std::copy_n(sum_chunks(rows, height, size, 4.0 * rows * (columns + 3), run, tally, merge).get(),

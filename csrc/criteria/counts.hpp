@@ -14,7 +14,7 @@ void cross_tables(const Key& classes, const std::vector<Key>& features, const do
                   double* tables);
 
 // For each class: its weight, the mean of each column, and each one's sum of squared deviations.
-// `less`, if present, is first subtracted from the matrix.
+// `less`, if present, is first subtracted from the matrix, which may be a vector.
 void class_moments(const Key& classes, const View& matrix, const View& less, const double* weight,
                    double* moments);
 

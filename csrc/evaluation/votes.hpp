@@ -5,14 +5,13 @@
 
 namespace fusedloss {
 
-// For each column: the rank of its mode (the lowest, in a tie), the mode's votes, and the votes
-// for the rank that `truth` names, which may be -1.
+// Totals over the columns. The mode is the lowest rank, in a tie.
 struct Votes {
-  std::int32_t *mode, *for_mode, *for_truth;
+  std::int64_t for_truth = 0, for_mode = 0, modes_off_ideal = 0;
 };
 
-// `labels` is a vector of `rounds` rows of `columns`.
-void count_votes(const Key& labels, std::int64_t rounds, std::int64_t columns,
-                 const std::int32_t* truth, const Votes& votes);
+// `labels` is a vector of `rounds` rows of `columns`. The other ranks may be outside its range.
+Votes count_votes(const Key& labels, std::int64_t rounds, std::int64_t columns,
+                  const std::int32_t* truth, const std::int32_t* ideal);
 
 }  // namespace fusedloss

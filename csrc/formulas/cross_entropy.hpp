@@ -11,7 +11,7 @@ template <class V> struct Logistic : Formula {
   using Curvature = OwnHessian;
   static constexpr Labels labels = Labels::kSoft;
   static constexpr int cost = 5;
-  static constexpr bool saturates = true;
+  static constexpr bool saturates = true, ends_in_log = true;
 
   FL_INLINE explicit Logistic(Parameters) {}
 
@@ -32,7 +32,7 @@ template <class V> struct Logistic : Formula {
     const V against = select(favours_positive, 1.0 - positive, positive);
     const V slope = fnma(shared, one_plus_half_e, against);
     return {fma(against, size, log1p_e), select(favours_positive, slope, -slope),
-            e / fma(e, 2.0 + e, 1.0)};
+            e / fma(e, 2.0 + e, 1.0), against * size, e};
   }
 };
 
@@ -123,14 +123,14 @@ template <class V> struct Clip {
 template <class V> FL_INLINE Terms<V> surprise(const V& chance, const V& miss) {
   const V inverse = reciprocal(chance);
   const V value = log_parts<V>(1.0, chance, miss).log();
-  return {trust_if(chance >= V::tiny(), value), inverse, inverse * inverse};
+  return {trust_if(chance >= V::tiny(), value), inverse, inverse * inverse, 0.0, miss * inverse};
 }
 
 template <class V> struct BinaryCrossEntropy : Formula {
   static constexpr int parameter_count = 1;
   static constexpr Labels labels = Labels::kSoft;
   static constexpr int cost = 4;
-  static constexpr bool saturates = true, steep = true;
+  static constexpr bool saturates = true, steep = true, ends_in_log = true;
   Clip<V> clip;
 
   FL_INLINE explicit BinaryCrossEntropy(Parameters p) : clip(p[0]) {}
@@ -148,9 +148,12 @@ template <class V> struct BinaryCrossEntropy : Formula {
       terms = {select(soft, fma(y, terms.value, rest * other.value), terms.value),
                select(soft, fma(y, terms.grad, rest * other.grad), terms.grad),
                select(soft, fma(y, terms.hess, rest * other.hess), terms.hess)};
+      terms.plain = terms.value;
     }
-    return {trust_if((given >= 0.0) & (given <= 1.0), terms.value), clip.slope(given, terms.grad),
-            clip.slope(given, terms.hess)};
+    const auto is_chance = min(given, 1.0 - given) >= 0.0;
+    return {trust_if(is_chance, trust_if_finite(y, terms.value)), clip.slope(given, terms.grad),
+            clip.slope(given, terms.hess), trust_if(is_chance, trust_if_finite(y, terms.plain)),
+            terms.logged};
   }
 };
 

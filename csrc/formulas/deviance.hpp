@@ -106,13 +106,13 @@ template <class V> struct TweedieDeviance : Formula {
     const V positive_y = select(positive, y, mu);
     const V u = mirrored ? mu : positive_y, v = mirrored ? positive_y : mu;
     const Pair<V> growth = product(log_pair(u, v), c);
-    const Pair<V> curve = product(exp_parts<V>(growth).expm1_pair(), v);
+    const Pair<V> curve = product(exp_parts<V, 0, true>(growth).expm1_pair(), v);
     const Pair<V> tangent = product(exact_sum(u, -v), c);
     const V bulge = norm * ((curve.high - tangent.high) + (curve.low - tangent.low));
     const V without_y_power = 2.0 * fnma(y, power.inverse_b, mu * power.inverse_a);
 
     const Pair<V> log_scale = product(log_pair<V>(mu, 1.0), power.b);
-    const V scale = exponential<V>(log_scale);
+    const V scale = bounded_exponential<V>(log_scale);
     const V value = scale * select(positive, max(bulge, 0.0), without_y_power);
     const V d = (mu - y) / mu;
     const V bend = fnma(power.b.high - 1.0, y / mu, power.b.high);

@@ -4,7 +4,8 @@
 //
 // On a Pack, the value must be NaN or infinite in every lane whose input is invalid or outside the
 // range where the arithmetic is accurate (see trust_if). Those elements are then checked against
-// the loss's domain and run again in a wider type. Labels are checked by the kernel.
+// the loss's domain and run again in a wider type. Labels are checked by the kernel, but a
+// soft one that is NaN must reach the value.
 #pragma once
 
 #include <limits>
@@ -29,6 +30,8 @@ struct Parameters {
 
 template <class V> struct Terms {
   V value, grad, hess;
+  // For a formula that `ends_in_log`: its value again, as plain + log1p(logged).
+  V plain = 0.0, logged = 0.0;
 };
 
 enum class Labels { kNone, kHard, kSoft };
@@ -51,12 +54,15 @@ struct Formula {
   static constexpr OfMean of_mean = OfMean::kItself;
   // Each element has its own parameter, and the formula can be built from a V of them.
   static constexpr bool has_levels = false;
+  // A sum of its values can take one logarithm for several elements. `logged` is never negative,
+  // and `plain` is what must not be finite for bad input.
+  static constexpr bool ends_in_log = false;
   // Kernels are built for up to this many derivatives.
   static constexpr int most_order = 2;
 
   // The derivatives of a total in which this element has the given share.
   template <class V> static FL_INLINE Terms<V> with_share(const Terms<V>& terms, const V& share) {
-    return {terms.value, terms.grad * share, terms.hess * share};
+    return {terms.value, terms.grad * share, terms.hess * share, terms.plain, terms.logged};
   }
 };
 

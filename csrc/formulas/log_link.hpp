@@ -32,7 +32,7 @@ template <class V> struct GammaLogLink : Formula {
   FL_INLINE explicit GammaLogLink(Parameters) {}
 
   FL_INLINE Terms<V> operator()(const V& y, const V& z) const {
-    const V ratio = y * exponential<V>(-z);
+    const V ratio = y * bounded_exponential<V>(-z);
     return {trust_if((y > 0.0) & (abs(z) <= kExpRange<V>), z + ratio), 1.0 - ratio, ratio};
   }
 
@@ -64,22 +64,23 @@ template <class V> struct TweedieLogLink : Formula {
   static constexpr int cost = 5;
   static constexpr bool steep = true;
   TweediePower<V> power;
+  V largest_score;
 
-  FL_INLINE explicit TweedieLogLink(Parameters p) : power(p[0]) {}
+  FL_INLINE explicit TweedieLogLink(Parameters p)
+      : power(p[0]), largest_score(kExpRange<V> / max(abs(power.a.high), abs(power.b.high))) {}
 
   FL_INLINE Terms<V> operator()(const V& y, const V& z) const {
-    const V rising = exponential<V>(product(power.a, z));
-    const V falling = y * exponential<V>(product(power.b, z));
-    const V reach = abs(z) * max(abs(power.a.high), abs(power.b.high));
+    const V rising = bounded_exponential<V>(product(power.a, z));
+    const V falling = y * bounded_exponential<V>(product(power.b, z));
     const V value = fnma(falling, power.inverse_b, rising * power.inverse_a);
-    return {trust_if((y >= power.lowest_target) & (reach <= kExpRange<V>), value), rising - falling,
-            fnma(falling, power.b.high, rising * power.a.high)};
+    return {trust_if((y >= power.lowest_target) & (abs(z) <= largest_score), value),
+            rising - falling, fnma(falling, power.b.high, rising * power.a.high)};
   }
 
   struct Curvature {
     static FL_INLINE V of(const TweedieLogLink& loss, const V& y, const V& z, const Terms<V>&) {
-      return 0.5 * (exponential<V>(product(loss.power.a, z)) +
-                    abs(y) * exponential<V>(product(loss.power.b, z)));
+      return 0.5 * (bounded_exponential<V>(product(loss.power.a, z)) +
+                    abs(y) * bounded_exponential<V>(product(loss.power.b, z)));
     }
   };
 };
@@ -92,7 +93,7 @@ template <class V> struct MidTweedieLogLink : Formula {
   FL_INLINE explicit MidTweedieLogLink(Parameters) {}
 
   FL_INLINE Terms<V> operator()(const V& y, const V& z) const {
-    const V rising = exponential<V>(0.5 * z);
+    const V rising = bounded_exponential<V>(0.5 * z);
     const V falling = y / rising;
     const V sum = rising + falling;
     return {trust_if((y >= 0.0) & (abs(z) <= 2 * kExpRange<V>), sum + sum), rising - falling,

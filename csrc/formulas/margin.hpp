@@ -59,16 +59,19 @@ template <class V> struct ModifiedHuber : MarginLoss<ModifiedHuber<V>> {
   }
 };
 
-template <class V> struct Exponential : MarginLoss<Exponential<V>> {
+template <class V> struct Exponential : Formula {
+  static constexpr Labels labels = Labels::kHard;
   using Curvature = OwnHessian;
   static constexpr int cost = 2;
   static constexpr bool saturates = true;
 
   FL_INLINE explicit Exponential(Parameters) {}
 
-  FL_INLINE Terms<V> of_margin(const V& m) const {
-    const V e = exponential<V>(-m);
-    return {trust_if(m >= -kExpRange<V>, e), -e, e};
+  // Lifting it from the margin would cost two negations.
+  FL_INLINE Terms<V> operator()(const V& y, const V& z) const {
+    const V other_sign = 0.5 - y, shortfall = times_sign(z, other_sign);
+    const V e = exponential<V>(shortfall);
+    return {trust_if(shortfall <= kExpRange<V>, e), times_sign(e, other_sign), e};
   }
 };
 

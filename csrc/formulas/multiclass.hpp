@@ -38,7 +38,7 @@ template <class V, bool Indexed> struct SoftmaxCrossEntropy : RowFormula {
     row.sums[kBelow].add(e_below);
     row.sums[kTies].add_exact(e - e_below);  // 1 on top, and NaN for NaN
     if constexpr (Indexed) {
-      row.sums[kCross].add_exact_if(cell.is_hit(), d);
+      if (cell.may_be_hit) row.sums[kCross].add_exact_if(cell.is_hit(), d);
     } else {
       row.sums[kCross].add(cell.trust_mass(cell.mass_times(d)));
       row.sums[kMassBelow].add(keep(below, cell.target));
@@ -93,7 +93,7 @@ template <class V, bool Indexed> struct MulticlassHinge : RowFormula {
   template <class Row>
   FL_INLINE V gather(const Cell<V, Indexed>& cell, const V& peak, Row& row) const {
     row.mark = max(row.mark, keep(candidate(cell) == peak, classes - cell.index()));
-    row.sums[kOwn].add_exact_if(cell.is_hit(), cell.z);
+    if (cell.may_be_hit) row.sums[kOwn].add_exact_if(cell.is_hit(), cell.z);
     const V mass = Indexed ? cell.mass_times(1.0)
                            : trust_if((cell.target == 0.0) | (cell.target == 1.0), cell.target);
     row.sums[kHits].add_exact(trust_if(cell.z <= -kMinusInfinity, mass));
@@ -137,7 +137,7 @@ template <class V, bool Indexed> struct CategoricalCrossEntropy : ProbabilityRow
   template <class Row> FL_INLINE V gather(const Cell<V, Indexed>& cell, const V&, Row& row) const {
     row.sums[kTotal].add(checked_probability(cell));
     if constexpr (Indexed) {
-      row.sums[kLoss].add_exact_if(cell.is_hit(), cell.z);
+      if (cell.may_be_hit) row.sums[kLoss].add_exact_if(cell.is_hit(), cell.z);
     } else {
       row.sums[kLoss].add(cell.mass_times(log_loss(cell.z)));
       row.sums[kMass].add_exact(cell.target);  // its rounding is nothing to the slack

@@ -82,6 +82,7 @@ template <class V> struct LogCosh : ResidualLoss<LogCosh<V>> {
 template <class V> struct Cauchy : ResidualLoss<Cauchy<V>> {
   using Curvature = Secant;
   static constexpr int parameter_count = 1, cost = 5;
+  static constexpr bool ends_in_log = true;
   V inverse_scale, peak_hess;
 
   // A Pack's constants are rounded once. Those of an Unbounded may be beyond the range of a double.
@@ -93,7 +94,7 @@ template <class V> struct Cauchy : ResidualLoss<Cauchy<V>> {
     const V u = r * inverse_scale, total = fma(u, u, 1.0), inverse = reciprocal(total);
     const V value = log_parts<V>(total, 1.0, u * u).log();
     return {trust_if(total <= kLogRange<V>, value), (u * inverse) * (2.0 * inverse_scale),
-            (fnma(u, u, 1.0) * inverse) * (inverse * peak_hess)};
+            (fnma(u, u, 1.0) * inverse) * (inverse * peak_hess), 0.0, u * u};
   }
 };
 

@@ -34,12 +34,14 @@ template <class V, bool Indexed> struct Cell {
   V target;  // this class's mass, or the row's label less `base`
   V offset;  // the class's index less `base`, or kPadding, whose mass is 0
   V base;
+  bool may_be_hit = true;  // false where the kernel knows that an index names none of the lanes
 
   FL_INLINE V index() const { return base + offset; }
   FL_INLINE auto is_hit() const { return Indexed ? offset == target : target > 0.0; }
   FL_INLINE V mass_times(const V& x) const { return keep(is_hit(), Indexed ? x : target * x); }
   FL_INLINE V plus_mass_times(const V& sum, const V& x) const {
-    return Indexed ? add_if(is_hit(), sum, x) : fma(target, x, sum);
+    if constexpr (!Indexed) return fma(target, x, sum);
+    return may_be_hit ? add_if(is_hit(), sum, x) : sum;
   }
   FL_INLINE V trust_mass(const V& x) const {
     return Indexed ? x : trust_if((target >= 0.0) & (target <= 1.0), x);

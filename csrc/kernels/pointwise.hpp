@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 
 #include "formulas/formula.hpp"
 
@@ -9,6 +10,8 @@ namespace fusedloss {
 
 // Every pack size divides this, so a block of a multiple of it has no tail.
 constexpr std::size_t kLargestPack = 64;
+// The most elements of a block that is quickest when only its sum is wanted.
+template <class T> constexpr std::int64_t kBlockSize = 8192 / sizeof(T);
 
 // Element i adds weight[i] weight_scale l to the sum, and its derivatives are also multiplied by
 // `factor`. `weight` and `values` may be null. No output may overlap an input.
@@ -22,6 +25,8 @@ template <class T> struct Block {
   const T* level = nullptr;
   // If y was converted, the memory that the next block will be converted from.
   const void* next_y = nullptr;
+  // Whether the outputs go past the cache: see Streaming.
+  bool streams = false;
 };
 
 // The codings that every label seen so far fits. None left means bad labels.

@@ -1,6 +1,8 @@
 // The loops that run a row formula, with lanes across rows or along one row.
 #include "kernels/rows.hpp"
 
+#include <cmath>
+
 #include "formulas/catalogue.hpp"
 #include "simd/pack.hpp"
 #include "simd/sum.hpp"
@@ -117,9 +119,16 @@ template <template <class, bool> class Loss, class T, bool Indexed> struct RowLo
   static FL_INLINE void for_each_pack(const Panel<T>& panel, const State& state, std::size_t row,
                                       std::size_t end, const Visit& visit) {
     V base = double(std::int64_t(panel.first_class)), label = V(state.label[row]) - base;
+    // Skipping the packs that the label is not in costs a missed branch, which a long row repays.
+    const T place = state.label[row] - T(panel.first_class);
+    const bool skips = Indexed && end > 8 * V::size && std::abs(place) < T(1 << 30);
+    const std::size_t labelled = skips ? std::size_t(std::int64_t(place)) : 0,
+                      reach = skips ? V::size : SIZE_MAX;
     for (std::size_t k = 0; k < end;
          k += V::size, base = base + double(V::size), label = label - double(V::size)) {
-      visit(k, cell_at(panel, row, k, label, V::lane_numbers(), base));
+      Cell<V, Indexed> cell = cell_at(panel, row, k, label, V::lane_numbers(), base);
+      cell.may_be_hit = labelled - k < reach;
+      visit(k, cell);
     }
   }
 

@@ -14,10 +14,20 @@ Tally Design::sweep(const Sweep& sweep) const {
   Buffer<double> coefficients(sweep.parameters ? places.size : 0);
   if (sweep.parameters && places.size > outputs * columns)
     std::fill_n(coefficients.get(), places.size, 0.0);
-  for (std::int64_t k = 0; k < outputs && sweep.parameters; ++k) {
-    double* own = &coefficients[k * places.step];
-    for (std::int64_t j = 0; j < columns; ++j)
-      own[j * places.inner] = sweep.parameters[k * width + j];
+  const auto for_each_coefficient = [&](const auto& visit) {
+    run_ranges(columns, threads_for(2.0 * outputs * columns),
+               [&](std::int64_t first, std::int64_t last) {
+                 const FloatMode mode;
+                 for (std::int64_t k = 0; k < outputs; ++k) {
+                   for (std::int64_t j = first; j < last; ++j)
+                     visit(k * width + j, k * places.step + j * places.inner);
+                 }
+               });
+  };
+  if (sweep.parameters) {
+    for_each_coefficient([from = sweep.parameters, to = coefficients.get()](auto given, auto own) {
+      to[own] = from[given];
+    });
   }
 
   const std::int64_t height = std::min(block_rows(outputs), padded(rows)),
@@ -55,13 +65,12 @@ Tally Design::sweep(const Sweep& sweep) const {
   Tally tally;
   const Buffer<double> sums =
       sum_chunks(rows, height, size, double(work() + 10 * rows) * outputs, run, tally);
+  if (!sweep.gradient) return tally;
+  for_each_coefficient([from = sums.get(), to = sweep.gradient, factor = sweep.factor](
+                           auto given, auto own) { to[given] = from[own] * factor; });
   const FloatMode mode;
-  for (std::int64_t k = 0; k < outputs && sweep.gradient; ++k) {
-    double* to = sweep.gradient + k * width;
-    for (std::int64_t j = 0; j < columns; ++j)
-      to[j] = sums[k * places.step + j * places.inner] * sweep.factor;
-    to[columns] = sums[places.size + k] * sweep.factor;
-  }
+  for (std::int64_t k = 0; k < outputs; ++k)
+    sweep.gradient[k * width + columns] = sums[places.size + k] * sweep.factor;
   return tally;
 }
 

@@ -17,10 +17,17 @@ class ColumnSums {
 
   void add(const double* __restrict values, std::int64_t count) {
     const std::int64_t width = lanes_.size();
-    for (std::int64_t done = 0; done < count; done += width) {
-      double* __restrict lanes = lanes_.data();
-      const std::int64_t part = std::min(width, count - done);
-      for (std::int64_t j = 0; j < part; ++j) lanes[j] += values[done + j];
+    double* lanes = lanes_.data();
+    for (std::int64_t done = 0; done < count;) {
+      const double* x = values + done;
+      if (count - done >= 4 * width) {
+        for (std::int64_t j = 0; j < width; ++j)
+          lanes[j] += (x[j] + x[j + width]) + (x[j + 2 * width] + x[j + 3 * width]);
+        done += 4 * width;
+      } else {
+        for (std::int64_t j = 0; j < std::min(width, count - done); ++j) lanes[j] += x[j];
+        done += width;
+      }
       if (++depth_ % kDeepest == 0) fold();
     }
   }
@@ -105,13 +112,9 @@ bool column_means(const PointwiseLoss& loss, const View& y, const View& z, const
         means[j] = cost_of_mean(loss.of_mean(), means[j]);
         continue;
       }
-      const auto column = [&](const View& table) {
-        View view = table.leading(1);
-        view.data += j * table.strides[1];
-        return MaskedView{view, {}};
-      };
-      const Outcome outcome = loss.evaluate({column(y), column(z), {weight, {}}, {}, {}, {}},
-                                            Traversal(z.leading(1)), Reduction::kMean);
+      const Outcome outcome =
+          loss.evaluate({{y.column(j), {}}, {z.column(j), {}}, {weight, {}}, {}, {}, {}},
+                        Traversal(z.leading(1)), Reduction::kMean);
       means[j] = outcome.value;
       if (outcome.fault.found) is_valid = false;
     }

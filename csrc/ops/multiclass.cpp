@@ -104,8 +104,9 @@ template <class T> class TileRunner {
     } else {
       gather_segments(tile);
     }
+    const std::int64_t finished = tiling_.runs_across(tile.rows) ? tile.padded_rows() : tile.rows;
     const TileSum result =
-        kernels_.finish(state_, tile.padded_rows(), job_.parameters, double(job_.scaling.factor));
+        kernels_.finish(state_, finished, job_.parameters, double(job_.scaling.factor));
     if (!std::isfinite(result.sum)) return false;
     tally.loss.add(result.sum);
     tally.largest_sum_gap = std::max(tally.largest_sum_gap, result.largest_sum_gap);

@@ -5,11 +5,11 @@
 #include "ops/reduction.hpp"
 #include "runtime/float_mode.hpp"
 #include "runtime/interrupts.hpp"
+#include "runtime/streaming.hpp"
 
 namespace fusedloss {
 namespace {
 
-template <class T> constexpr std::int64_t kBlockSize = 8192 / sizeof(T);
 static_assert(kBlockSize<float> <= Levels::kLongestRead);
 constexpr std::int64_t kRescueSize = 256;
 
@@ -49,11 +49,23 @@ Tally Pass::run(const BoundFormula& formula, const Scaling& scaling, Sums sums, 
 
 Tally Pass::weigh() const { return run(kUnitLoss, {}, Sums::kWeight, false); }
 
+// An output that is also the input has been read already.
+template <class T> bool Pass::streams() const {
+  if (traversal_.size() * std::int64_t(sizeof(T)) < Streaming::kLeastBytes || overwrites_z_)
+    return false;
+  const auto suits = [](const Operand& output) {
+    return !output || (output.direct<T>(0) && Streaming::can_write(output.direct<T>(0)));
+  };
+  return suits(values_) && suits(grad_) && suits(hess_);
+}
+
 template <class T>
 Tally Pass::run_chunk(const Step* loss, const Step* weight, bool write, std::int64_t begin,
                       std::int64_t end) const {
   alignas(64) T scratch[7][kBlockSize<T>];
   Tally tally;
+  const bool is_streamed = write && streams<T>();
+  const Streaming streaming(is_streamed);
   const bool is_y_constant = y_.values.is_constant() && !y_.mask;
   for (const std::int64_t first = begin; begin < end; begin += kBlockSize<T>) {
     const std::int64_t count = std::min(kBlockSize<T>, end - begin);
@@ -77,6 +89,7 @@ Tally Pass::run_chunk(const Step* loss, const Step* weight, bool write, std::int
       T* direct = output.direct<T>(begin);
       return direct ? direct : staged;
     };
+    block.streams = is_streamed;
     block.values = destination(values_, scratch[3]);
     block.grad = destination(grad_, scratch[4]);
     block.hess = destination(hess_, scratch[5]);

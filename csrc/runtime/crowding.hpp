@@ -1,10 +1,16 @@
 // Whether other work is taking the cores. A parallel region ends only when all its threads have
-// run, so it waits out the time slice of any process that holds one of their cores.
+// run, so it waits out the time slice of whatever holds one of their cores. Between regions our
+// idle threads spin, and then make others wait in the same way, above all the threads of BLAS.
 #pragma once
 
 #include <algorithm>
 #include <atomic>
 #include <chrono>
+#include <utility>
+
+#if defined(__linux__)
+#include <sys/resource.h>
+#endif
 
 namespace fusedloss {
 
@@ -15,25 +21,56 @@ class Crowding {
   using Span = Clock::duration;
   static Clock::time_point now() { return Clock::now(); }
 
-  bool is_felt() const { return now() < until_.load(std::memory_order_relaxed); }
+  // Whether to do this much work on one thread. A pause lasts for so much work and not for a time,
+  // so it costs the same however long the program spends between our calls.
+  bool is_felt(double work) {
+    const double left = work_left_.load(std::memory_order_relaxed);
+    if (left > 0) work_left_.store(left - work, std::memory_order_relaxed);
+    return left > 0;
+  }
 
-  // Of a region that has just ended, and would have taken `alone` on one thread. The pause doubles
-  // while stalls recur, so a lone hiccup costs little, and so does trying again under a real load.
-  void note(Clock::time_point began, Span alone) {
+  // Whether there was time since the last region for someone to wait for an idle thread of ours.
+  bool follows_a_gap(Clock::time_point began) const {
+    return began - last_end_.load(std::memory_order_relaxed) > kLeastStall;
+  }
+
+  // Whether the system has taken this thread's core away since it last asked.
+  static bool was_displaced() {
+#if defined(__linux__)
+    thread_local long seen = 0;
+    rusage usage;
+    return getrusage(RUSAGE_THREAD, &usage) == 0 &&
+           std::exchange(seen, usage.ru_nivcsw) != usage.ru_nivcsw;
+#else
+    return false;
+#endif
+  }
+
+  // Of a region that has just ended, and would have taken `alone` on one thread. Pauses grow while
+  // trouble recurs, so a lone hiccup costs little, and so does trying again under a real load.
+  void note(Clock::time_point began, Span alone, bool displaced_most) {
     const Clock::time_point ended = now();
-    if (ended - began < alone + kLeastStall) return;
-    const bool recurs = began < until_.load() + kMemory;
-    pause_ = recurs ? std::min(2 * pause_.load(), kLongestPause) : kShortestPause;
-    until_ = ended + pause_.load();
+    last_end_.store(ended, std::memory_order_relaxed);
+    const int calm = calm_regions_.load(std::memory_order_relaxed);
+    if (calm == 0) resumed_ = began;
+    if (ended - began < alone + kLeastStall && !displaced_most) {
+      if (calm < kRegionsToForget) calm_regions_ = calm + 1;
+      return;
+    }
+    const bool recurs = calm < kRegionsToForget || began < resumed_.load() + kTimeToForget;
+    work_left_ = pause_ = recurs ? std::min(4 * pause_.load(), kLongestPause) : kShortestPause;
+    calm_regions_ = 0;
   }
 
  private:
+  // About 1 ms and 64 ms of work, in the units of `threads_for`.
+  static constexpr double kShortestPause = 6e6, kLongestPause = 64 * kShortestPause;
+  static constexpr int kRegionsToForget = 3;
   static constexpr Span kLeastStall = std::chrono::milliseconds(1),
-                        kShortestPause = std::chrono::milliseconds(2),
-                        kLongestPause = std::chrono::milliseconds(32),
-                        kMemory = std::chrono::milliseconds(20);
-  std::atomic<Clock::time_point> until_{Clock::time_point()};
-  std::atomic<Span> pause_{kShortestPause};
+                        kTimeToForget = std::chrono::milliseconds(20);
+  std::atomic<Clock::time_point> resumed_{Clock::time_point()}, last_end_{Clock::time_point()};
+  std::atomic<double> pause_{kShortestPause}, work_left_{0};
+  std::atomic<int> calm_regions_{kRegionsToForget};
 };
 
 }  // namespace fusedloss

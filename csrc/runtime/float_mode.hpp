@@ -14,10 +14,10 @@ class FloatMode {
  public:
   explicit FloatMode(bool flush_subnormal_results = false)
       : saved_(get()), wanted_(kDefault | (flush_subnormal_results ? kFlushResults : 0)) {
-    if (saved_ != wanted_) set(wanted_);
+    if (differs()) set(wanted_);
   }
   ~FloatMode() {
-    if (saved_ != wanted_) set(saved_);
+    if (differs()) set(saved_);
   }
   FloatMode(const FloatMode&) = delete;
   FloatMode& operator=(const FloatMode&) = delete;
@@ -25,13 +25,11 @@ class FloatMode {
  private:
 #if defined(__x86_64__) || defined(_M_X64)
   static constexpr std::uint64_t kDefault = 0x1f80, kFlushResults = 0x8000, kStatusFlags = 0x3f;
-  static std::uint64_t get() { return _mm_getcsr() & ~kStatusFlags; }
-  static void set(std::uint64_t mode) {
-    _mm_setcsr(unsigned(mode | (_mm_getcsr() & kStatusFlags)));
-  }
+  static std::uint64_t get() { return _mm_getcsr(); }
+  static void set(std::uint64_t mode) { _mm_setcsr(unsigned(mode)); }
 #elif defined(__aarch64__)
   // Arm computes subnormal results at full speed.
-  static constexpr std::uint64_t kDefault = 0, kFlushResults = 0;
+  static constexpr std::uint64_t kDefault = 0, kFlushResults = 0, kStatusFlags = 0;
   static std::uint64_t get() {
     std::uint64_t mode;
     asm volatile("mrs %0, fpcr" : "=r"(mode));
@@ -39,10 +37,12 @@ class FloatMode {
   }
   static void set(std::uint64_t mode) { asm volatile("msr fpcr, %0" : : "r"(mode) : "memory"); }
 #else
-  static constexpr std::uint64_t kDefault = 0, kFlushResults = 0;
+  static constexpr std::uint64_t kDefault = 0, kFlushResults = 0, kStatusFlags = 0;
   static std::uint64_t get() { return 0; }
   static void set(std::uint64_t) {}
 #endif
+
+  bool differs() const { return (saved_ & ~kStatusFlags) != wanted_; }
 
   std::uint64_t saved_, wanted_;
 };

@@ -22,8 +22,8 @@ namespace {
 
 // About 4 microseconds, the least that repays waking a thread.
 constexpr double kWorkPerThread = 24'000;
-// About as long as a scheduler lets another process hold a core.
-constexpr double kWorkPerTimeSlice = 1000 * kWorkPerThread;
+// About 6 ms, which is what sharing cores costs: a time slice or two.
+constexpr double kWorkPerStall = 1500 * kWorkPerThread;
 
 #if defined(_OPENMP)
 int openmp_limit() {
@@ -51,10 +51,10 @@ const int initial_openmp_limit = openmp_limit();
 const char* const environment_limit = std::getenv("OMP_NUM_THREADS");
 const bool limit_is_explicit = environment_limit && std::atoi(environment_limit) > 0;
 
-std::atomic<int> requested{0}, openmp_limit_when_requested{0};
+std::atomic<int> requested{0};
 std::atomic<int> cpu_quota{std::numeric_limits<int>::max()};
 std::atomic<bool> forbidden{false};
-thread_local int own_cap = 0;
+thread_local int own_cap = 0, outside_cap = 0;
 Crowding crowding;
 
 #if !defined(_WIN32)
@@ -84,17 +84,16 @@ bool has_openmp() {
 int thread_limit() {
   if (forbidden || !has_openmp()) return 1;
   const int limit = openmp_limit();
-  if (const int count = requested) {
-    const bool changed = limit != openmp_limit_when_requested && limit != initial_openmp_limit;
-    return changed ? std::min(count, limit) : count;
+  if (int count = requested) {
+    if (limit != initial_openmp_limit) count = std::min(count, limit);
+    return outside_cap > 0 ? std::min(count, outside_cap) : count;
   }
   return limit_is_explicit ? limit : std::min({limit, usable_cpus(), cpu_quota.load()});
 }
 
-void request_threads(int count) {
-  openmp_limit_when_requested = openmp_limit();
-  requested = count;
-}
+void request_threads(int count) { requested = count; }
+
+int& outside_thread_cap() { return outside_cap; }
 
 void cap_own_threads(int count) { own_cap = count; }
 
@@ -103,9 +102,10 @@ void set_cpu_quota(int cpus) { cpu_quota = cpus; }
 void forbid_threads() { forbidden = true; }
 
 int threads_for(double work) {
-  if (work < 2 * kWorkPerThread || (work < kWorkPerTimeSlice && crowding.is_felt())) return 1;
-  const int useful = int(std::min<double>(thread_limit(), work / kWorkPerThread));
-  return own_cap > 0 ? std::min(useful, own_cap) : useful;
+  if (work < 2 * kWorkPerThread) return 1;
+  int useful = int(std::min<double>(thread_limit(), work / kWorkPerThread));
+  if (own_cap > 0) useful = std::min(useful, own_cap);
+  return useful > 1 && work < kWorkPerStall && crowding.is_felt(work) ? 1 : useful;
 }
 
 void run_ranges(std::int64_t count, int threads,
@@ -117,7 +117,8 @@ void run_ranges(std::int64_t count, int threads,
   const auto began = Crowding::now();
   Crowding::Span first_range{};
   Watch* const watch = Watched::current();
-  std::atomic<int> unfinished{ranges};
+  std::atomic<int> unfinished{ranges}, displaced{0};
+  const bool follows_a_gap = crowding.follows_a_gap(began);
 #if defined(_OPENMP)
 #pragma omp parallel num_threads(ranges)
 #endif
@@ -127,6 +128,7 @@ void run_ranges(std::int64_t count, int threads,
 #pragma omp for schedule(static) nowait
 #endif
     for (int range = 0; range < ranges; ++range) {
+      if (follows_a_gap && range > 0 && Crowding::was_displaced()) ++displaced;
       try {
         const auto start = range == 0 ? Crowding::now() : began;
         run(count * range / ranges, count * (range + 1) / ranges);
@@ -140,7 +142,7 @@ void run_ranges(std::int64_t count, int threads,
   }
   if (failure) std::rethrow_exception(failure);
   if (watch && watch->was_stopped()) throw Interrupted();
-  crowding.note(began, first_range * ranges);
+  crowding.note(began, first_range * ranges, 2 * displaced >= ranges);
 }
 
 }  // namespace fusedloss

@@ -16,6 +16,10 @@ int thread_limit();
 // A limit for the whole process, in place of the default.
 void request_threads(int count);
 
+// threadpoolctl's limit on this thread, or 0. It matters where it equals OpenMP's first limit, and
+// so changes nothing there.
+int& outside_thread_cap();
+
 // A further limit for calls from this thread, or 0 for none.
 void cap_own_threads(int count);
 

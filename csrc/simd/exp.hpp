@@ -42,13 +42,16 @@ template <class V> struct ExpParts {
 
 // For a Pack, x must not exceed kExpRange. A result below the smallest normal number may become 0;
 // Lift keeps such a result for a caller that will multiply it by something large. X is V or
-// Pair<V>.
-template <class V, int Lift = 0, class X> FL_INLINE ExpParts<V> exp_parts(const X& x) {
+// Pair<V>. A caller that trusts no x below -kExpRange either can say that it IsBounded.
+template <class V, int Lift = 0, bool IsBounded = false, class X>
+FL_INLINE ExpParts<V> exp_parts(const X& x) {
   constexpr bool is_pair = std::is_same_v<X, Pair<V>>;
   const V given = high_part<V>(x);
   V limited, n;
   if constexpr (V::unbounded) {
     limited = limit_exp_argument(given);
+  } else if constexpr (IsBounded) {
+    limited = given;
   } else {
     limited = max(given, -((kIsSingle<V> ? 127 : 1023) + Lift) * kLn2);
   }
@@ -65,17 +68,21 @@ template <class V, int Lift = 0, class X> FL_INLINE ExpParts<V> exp_parts(const 
 }
 
 // exp x, within an eps. Where a table of powers fits in registers, a shorter series does.
-template <class V, class X> FL_INLINE V exponential(const X& x) {
+template <class V, bool IsBounded = false, class X> FL_INLINE V exponential(const X& x) {
   if constexpr (V::has_power_table) {
     V n;
-    const V limited = max(high_part<V>(x), -2000.0);
+    const V limited = IsBounded ? high_part<V>(x) : max(high_part<V>(x), -2000.0);
     const V step = nearest_step(limited, 1 / kLn2, n);
     V r = fnma(n, kLn2Low<V>, fnma(n, kLn2High<V>, limited));
     if constexpr (std::is_same_v<X, Pair<V>>) r = r + x.low;
     return times_whole_power(fma(step * r, fma(polynomial<StepExpm1Series>(r), r, 1.0), step), n);
   } else {
-    return exp_parts<V>(x).exp();
+    return exp_parts<V, 0, IsBounded>(x).exp();
   }
+}
+
+template <class V, class X> FL_INLINE V bounded_exponential(const X& x) {
+  return exponential<V, true>(x);
 }
 
 }  // namespace fusedloss

@@ -53,6 +53,7 @@ template <class T, std::size_t... I> struct BasicPack<T, std::index_sequence<I..
     return V(Part::load_unaligned(from + I * Part::size)...);
   }
   FL_INLINE void store(T* to) const { (part[I].store_unaligned(to + I * Part::size), ...); }
+  FL_INLINE void stream_to(T* to) const { (stream(part[I], to + I * Part::size), ...); }
 
   // Asks for the pack `bytes` past `base`. The address need not be valid.
   static FL_INLINE void prefetch_at(const void* base, std::size_t bytes) {
@@ -72,10 +73,15 @@ template <class T, std::size_t... I> struct BasicPack<T, std::index_sequence<I..
     return lanes::reduce_max(most);
   }
 
-  // The registers added pairwise.
+  // The registers joined pairwise.
+  template <class Join> FL_INLINE Part fold(const Join& join) const {
+    static_assert(sizeof...(I) == 4 || sizeof...(I) <= 2);
+    if constexpr (sizeof...(I) == 4) return join(join(part[0], part[1]), join(part[2], part[3]));
+    if constexpr (sizeof...(I) == 2) return join(part[0], part[1]);
+    return part[0];
+  }
   FL_INLINE Part fold() const {
-    if constexpr (sizeof...(I) == 4) return (part[0] + part[1]) + (part[2] + part[3]);
-    return (part[I] + ...);
+    return fold([](Part a, Part b) FL_INLINE_LAMBDA { return a + b; });
   }
 
   friend FL_INLINE V operator+(const V& a, const V& b) { return V((a.part[I] + b.part[I])...); }
@@ -88,13 +94,16 @@ template <class T, std::size_t... I> struct BasicPack<T, std::index_sequence<I..
   friend FL_INLINE V min(const V& a, const V& b) { return V(lanes::min(a.part[I], b.part[I])...); }
   friend FL_INLINE V max(const V& a, const V& b) { return V(lanes::max(a.part[I], b.part[I])...); }
 
-  // a b + c and c - a b, rounded once if has_fma.
+  // a b + c, c - a b and a b - c, rounded once if has_fma.
   friend FL_INLINE V fma(const V& a, const V& b, const V& c) {
     if constexpr (!has_fma) return a * b + c;
     return V(lanes::fma(a.part[I], b.part[I], c.part[I])...);
   }
   friend FL_INLINE V fnma(const V& a, const V& b, const V& c) {
     return V(negated_fma(a.part[I], b.part[I], c.part[I])...);
+  }
+  friend FL_INLINE V fms(const V& a, const V& b, const V& c) {
+    return V(subtracting_fma(a.part[I], b.part[I], c.part[I])...);
   }
 
   friend FL_INLINE Mask operator<(const V& a, const V& b) { return {{(a.part[I] < b.part[I])...}}; }

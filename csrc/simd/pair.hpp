@@ -45,7 +45,11 @@ template <class V> FL_INLINE V residue(const V& c, const V& a, const V& b) {
 
 template <class V> FL_INLINE Pair<V> product(const V& a, const V& b) {
   const V rounded = a * b;
-  return {rounded, -residue(rounded, a, b)};
+  if constexpr (V::has_fma) {
+    return {rounded, fms(a, b, rounded)};
+  } else {
+    return {rounded, -residue(rounded, a, b)};
+  }
 }
 
 template <class V> FL_INLINE Pair<V> product(const Pair<V>& a, const V& b) {

@@ -80,7 +80,7 @@ template <class T> FL_INLINE Register<T> from_bits(Register<Bits<T>> bits) {
   return cast_bits<T>(bits);
 }
 
-// c - a b. xsimd's own is not fused on NEON.
+// c - a b and a b - c. xsimd's own are not fused on NEON.
 template <class T> FL_INLINE Register<T> negated_fma(Register<T> a, Register<T> b, Register<T> c) {
 #if defined(FL_TARGET_NEON)
   return xsimd::fma(-a, b, c);
@@ -88,6 +88,15 @@ template <class T> FL_INLINE Register<T> negated_fma(Register<T> a, Register<T> 
   return c - a * b;
 #else
   return xsimd::fnma(a, b, c);
+#endif
+}
+
+template <class T>
+FL_INLINE Register<T> subtracting_fma(Register<T> a, Register<T> b, Register<T> c) {
+#if defined(FL_TARGET_NEON)
+  return xsimd::fma(a, b, -c);
+#else
+  return xsimd::fms(a, b, c);
 #endif
 }
 
@@ -151,6 +160,28 @@ FL_INLINE void prefetch([[maybe_unused]] std::uintptr_t address) {
 FL_INLINE void prefetch_far([[maybe_unused]] std::uintptr_t address) {
 #if defined(__GNUC__)
   __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);
+#endif
+}
+
+// Stores past the cache, without reading the memory first. `to` is a multiple of 16 bytes, as much
+// as NumPy promises; the CPU joins the pieces into whole lines.
+template <class T> FL_INLINE void stream(Register<T> x, T* to) {
+#if defined(__SSE2__) || defined(_M_X64)
+  const auto all = xsimd::bitwise_cast<float>(x).data;
+  float* pieces = reinterpret_cast<float*>(to);
+#if defined(FL_TARGET_AVX512)
+  _mm_stream_ps(pieces, _mm512_extractf32x4_ps(all, 0));
+  _mm_stream_ps(pieces + 4, _mm512_extractf32x4_ps(all, 1));
+  _mm_stream_ps(pieces + 8, _mm512_extractf32x4_ps(all, 2));
+  _mm_stream_ps(pieces + 12, _mm512_extractf32x4_ps(all, 3));
+#elif defined(FL_TARGET_AVX2)
+  _mm_stream_ps(pieces, _mm256_castps256_ps128(all));
+  _mm_stream_ps(pieces + 4, _mm256_extractf128_ps(all, 1));
+#else
+  _mm_stream_ps(pieces, all);
+#endif
+#else
+  x.store_unaligned(to);
 #endif
 }
 

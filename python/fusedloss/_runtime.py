@@ -1,5 +1,7 @@
 """The instruction set and the threads that the kernels use. Pickles name this module."""
 
+import contextlib
+import importlib
 import operator
 import os
 import threading
@@ -20,7 +22,15 @@ def set_num_threads(n: int) -> None:
         raise TypeError(f"n must be an integer, not {n!r}")
     if not 1 <= n <= _MOST_THREADS:
         raise ValueError(f"n must be from 1 to {_MOST_THREADS}, not {n}")
+    if n > core.thread_limit():
+        _meet_threadpoolctl()
     core.request_threads(operator.index(n))
+
+
+def _meet_threadpoolctl() -> None:
+    """For a count above OpenMP's own limit. It is slow to import, so others do without."""
+    with contextlib.suppress(ImportError):
+        importlib.import_module("fusedloss._native.threadpool")
 
 
 def get_num_threads() -> int:
@@ -47,6 +57,8 @@ def _follow_environment() -> None:
             offered = ", ".join(core.available_isas())
             raise ValueError(f"FUSEDLOSS_ISA is {isa!r}, but this CPU and build offer: {offered}")
         core.select_isa(isa)
+    if "OMP_NUM_THREADS" in os.environ:  # a limit may come before set_num_threads does
+        _meet_threadpoolctl()
     if quota := host.cpu_quota():
         core.set_cpu_quota(quota)
     if host.INHERITED_OPENMP:

@@ -3,6 +3,7 @@
 import functools
 from typing import Any
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from fusedloss._inputs import Array, domains
@@ -49,11 +50,11 @@ class Penalty(Parameterised):
     def _kernel(self) -> "core.Kernel":
         return kernel_of("ElasticNet", self._l1, self._l2)
 
-    @property
+    @functools.cached_property
     def _l1(self) -> float:
         return self.strength * self.l1_ratio
 
-    @property
+    @functools.cached_property
     def _l2(self) -> float:
         return self.strength * (1 - self.l1_ratio)
 
@@ -93,6 +94,8 @@ def _run(kernel: "core.Kernel", order: int, w: Array, reduction: str) -> Any:
 
 
 def _coefficients(w: object) -> Array:
+    if type(w) is np.ndarray and w.dtype == np.float64:
+        return w
     source = as_input("w", w)
     if source.mask is not None:
         Search().check(source, domains.FINITE)

@@ -59,6 +59,8 @@ class Input(NamedTuple):
 
     def spread(self, shape: tuple[int, ...]) -> "Input":
         """Broadcast over the trailing axes of `shape`."""
+        if self.values.shape == shape:
+            return self
         padded = self.shape + (1,) * (len(shape) - len(self.shape))
         return self.viewed(lambda array: np.broadcast_to(array.reshape(padded), shape))
 

@@ -20,7 +20,9 @@ class Domain(NamedTuple):
 
     def parameter(self, name: str, value: object) -> float:
         """`value` as a float, if it is a number in this domain."""
-        if isinstance(value, bool) or not isinstance(value, numbers.Real):
+        if type(value) is not float and (
+            isinstance(value, bool) or not isinstance(value, numbers.Real)
+        ):
             raise TypeError(f"{name} must be a real number, not {value!r}")
         try:
             number = float(value)

@@ -81,7 +81,7 @@ def check_aligned(named: dict[str, Any]) -> None:
     """Rows go by position. Where pandas labels show that this may mix them up, it raises."""
     distinct: list[tuple[str, Any]] = []
     for name, given in named.items():
-        if not has_index(type(given)):  # type: ignore[arg-type]
+        if given is None or type(given) is np.ndarray or not has_index(type(given)):  # type: ignore[arg-type]
             continue
         labels = given.index
         for other_name, other in distinct:

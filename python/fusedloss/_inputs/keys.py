@@ -13,7 +13,6 @@ from fusedloss._inputs.labels import Labels
 
 Result = TypeVar("Result")
 _SAMPLE = 1024
-_LARGEST_EXACT = 2**52
 
 
 class Levels(NamedTuple):
@@ -103,6 +102,14 @@ def key_of(name: str, labels: Labels, most_ranks: int) -> Key:
     return _coded_key(name, coded(labels))
 
 
+def class_counts(labels: Array, classes: int, weight: Array | None) -> Array:
+    """The weight of each class, from valid integer labels and plain weights."""
+    _, present, mass = scans.cells((labels, 0, classes, classes, None), None, weight, True)
+    if len(present) == classes:
+        return mass  # type: ignore[no-any-return]
+    return np.bincount(present, mass, classes)
+
+
 def joined(first: Key, second: Key, most_ranks: int) -> Key:
     """Of the pairs of ranks of two settled keys."""
     pairs = first.row_ranks()
@@ -124,25 +131,29 @@ def _range_key(name: str, values: Array, most_ranks: int, guesses: bool) -> Key:
     """Guessing the range from a sample saves a read. The kernel finds out if it was too narrow."""
     dtype = values.dtype
     numbers = values.view(dtype.byteorder + "i8") if dtype.kind in "mM" else values
-    sample = np.append(numbers[:: len(values) // _SAMPLE], numbers[-1]) if guesses else numbers
-    lowest, highest = map(int, scans.ends_of(sample))
-    if guesses and dtype.kind == "b":
-        lowest, highest = 0, 1
-    elif guesses:
-        margin, limits = (highest - lowest) // 64 + 1, np.iinfo(numbers.dtype)
-        lowest, highest = max(lowest - margin, limits.min), min(highest + margin, limits.max)
-    size = highest - lowest + 1
-    if size > most_ranks or max(-lowest, highest) > _LARGEST_EXACT:
+    found = scans.range_of(_guessed_ends(numbers) if guesses else numbers, most_ranks)
+    if found is None:
         return _coded_key(name, coded(values))
+    lowest, size = found
 
     def levels(ranks: Array) -> list[Levels]:
-        found = (ranks + lowest).astype(dtype.newbyteorder("="), copy=False)
-        return [Levels(found, np.zeros(len(ranks), bool))]
+        labels = (ranks + lowest).astype(dtype.newbyteorder("="), copy=False)
+        return [Levels(labels, np.zeros(len(ranks), bool))]
 
     def settle() -> Key:
         return _range_key(name, values, most_ranks, guesses=False)
 
     return Key(numbers, lowest, size, size, None, levels, settle if guesses else None)
+
+
+def _guessed_ends(numbers: Array) -> Array:
+    if numbers.dtype.kind == "b":
+        return np.array([False, True])
+    sample = np.append(numbers[:: len(numbers) // _SAMPLE], numbers[-1])
+    lowest, highest = map(int, scans.ends_of(sample))
+    margin, limits = (highest - lowest) // 64 + 1, np.iinfo(numbers.dtype)
+    ends = [min(max(x, limits.min), limits.max) for x in (lowest - margin, highest + margin)]
+    return np.array(ends, numbers.dtype)
 
 
 def _coded_key(name: str, column: Coded) -> Key:

@@ -26,6 +26,7 @@ class LabelTable:
         labels = read_labels(name, given)
         self.name, self.shape = name, shape_of(labels)
         self.key = key_of(name, flattened(labels), 4096)
+        self._is_of_integers = isinstance(labels, np.ndarray) and labels.dtype.kind in "biu"
 
     def column(self, name: str, given: object, rows: int) -> "LabelTable":
         column = LabelTable(name, given)
@@ -36,10 +37,16 @@ class LabelTable:
         return column
 
     def true_ranks(self, key: Key, *columns: "LabelTable") -> list[Array]:
-        """Of each column's labels, under this table's `key`. Those that it lacks are negative.
+        """Of each column's labels, under this table's `key`. Those that it lacks are no rank.
 
         A fraction is a label like any other if both sides have it. Otherwise it is surely a score.
         """
+        if all(column._is_near(key) for column in (self, *columns)):
+            offsets = (
+                np.subtract(x.key.values, key.lowest, dtype=np.int64, casting="unsafe")
+                for x in columns
+            )
+            return [x.astype(np.int32) for x in offsets]
         known, results = key.labels().tolist(), []
         truths = [(column, column.key.settled()) for column in columns]
         labels = [own.labels().tolist() for _, own in truths]
@@ -58,6 +65,12 @@ class LabelTable:
                 ranks = np.where(ranks < 0, np.invert(places_among(some, everything)), ranks)
             results.append(ranks.take(own.row_ranks()))
         return results
+
+    def _is_near(self, key: Key) -> bool:
+        """Whether these are integers that are known to lie near that key's lowest."""
+        own = self.key
+        is_exact = self._is_of_integers and own.ranks is None and own.settle is None
+        return is_exact and abs(own.lowest - key.lowest) < 2**30
 
     def _check(self, key: Key, labels: list[object], others: list[object]) -> None:
         if key.ranks is None:  # integers or dates, none of them missing

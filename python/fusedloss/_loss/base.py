@@ -98,7 +98,7 @@ class Loss(Parameterised, abc.ABC):
         out: Array | None = None,
     ) -> Any:
         """The loss. With `reduction="none"`, `out` may name the array that holds it."""
-        return self._evaluate(0, y_true, y_pred, sample_weight, reduction, out)
+        return self._run(0, y_true, y_pred, sample_weight, reduction, out, self)
 
     def value_and_grad(
         self,
@@ -110,7 +110,7 @@ class Loss(Parameterised, abc.ABC):
         out: Array | None = None,
     ) -> tuple[Any, Array]:
         """The loss and its gradient with respect to `y_pred`."""
-        return self._evaluate(1, y_true, y_pred, sample_weight, reduction, out)  # type: ignore[no-any-return]
+        return self._run(1, y_true, y_pred, sample_weight, reduction, out, self)  # type: ignore[no-any-return]
 
     def value_grad_hess(
         self,
@@ -122,7 +122,7 @@ class Loss(Parameterised, abc.ABC):
         out: tuple[Array, Array] | None = None,
     ) -> tuple[Any, Array, Array]:
         """The loss, its gradient and the exact diagonal of its Hessian."""
-        return self._evaluate(2, y_true, y_pred, sample_weight, reduction, out)  # type: ignore[no-any-return]
+        return self._run(2, y_true, y_pred, sample_weight, reduction, out, self)  # type: ignore[no-any-return]
 
     def grad_and_curvature(
         self,
@@ -191,6 +191,10 @@ class Loss(Parameterised, abc.ABC):
     @abc.abstractmethod
     def _mean_within(self, y: Input, weight: Input | None, domain: Domain) -> float | None:
         """The mean target, if one quick pass can give it and show that all are in the domain."""
+
+    def _run(self, *arguments: Any) -> Any:
+        """Takes those of `_evaluate` and the loss, so that a kernel can stand in its place."""
+        return self._evaluate(*arguments[:-1])
 
     @abc.abstractmethod
     def _evaluate(

@@ -1,6 +1,7 @@
 """The best constant row of predictions, for each multiclass loss."""
 
 import functools
+import math
 from typing import Any
 
 import numpy as np
@@ -8,11 +9,15 @@ import numpy as np
 from fusedloss._inputs import Array
 from fusedloss._inputs.arrays import Input
 from fusedloss._inputs.errors import mean_of_nothing
+from fusedloss._inputs.keys import class_counts
 from fusedloss._loss import targets
 from fusedloss._loss.traits import Constant, Described
 
 
 def _shares(loss: Described, y_true: Input, sample_weight: object, shift: Input | None) -> Array:
+    is_bare = sample_weight is None and shift is None
+    if is_bare and (few := targets.few_classes_in(loss, y_true)):
+        return class_counts(y_true.values, few, None) / len(y_true.values)
     y, given = targets.read_targets(y_true, sample_weight)
     if shift is not None and (len(shift.shape) != 2 or shift.shape[:1] != y.shape[:1]):
         raise ValueError(
@@ -47,7 +52,11 @@ def _majority(*arguments: Any) -> Array:
 
 def _logits(smoothing: float, loss: Described, y: Input, weight: Any, shift: Input | None) -> Array:
     shares = _shares(loss, y, weight, shift)
-    shares = (1 - smoothing) * shares + smoothing / len(shares)
+    if smoothing:
+        shares = (1 - smoothing) * shares + smoothing / len(shares)
+    if shift is None and 0.0 not in shares.tolist():
+        logs = np.log(shares)
+        return logs - math.fsum(logs.tolist()) / len(logs)
     with np.errstate(divide="ignore"):
         scores: Array = np.log(shares)
     occurs = shares > 0

@@ -1,5 +1,6 @@
 """The best constant prediction, by each way that a loss may name as its `constant`."""
 
+import functools
 import itertools
 import math
 from collections.abc import Callable
@@ -7,14 +8,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fusedloss._inputs import Array
-from fusedloss._inputs.arrays import Input, as_input
+from fusedloss._inputs import Array, scans
+from fusedloss._inputs.arrays import Input, as_input, repeated
 from fusedloss._inputs.domains import FINITE, PROBABILITY
 from fusedloss._inputs.errors import Search
 from fusedloss._inputs.frames import check_aligned
 from fusedloss._inputs.weights import read_weights
 from fusedloss._loss.searches import lowest_of, quantile, zero_of
-from fusedloss._loss.traits import HARD_LABELS, SOFT_LABELS, Constant, Curvature, Described
+from fusedloss._loss.traits import HARD_LABELS, SOFT_LABELS, Constant, Curvature, Described, Pieces
 
 
 class Samples(NamedTuple):
@@ -25,28 +26,40 @@ class Samples(NamedTuple):
     offset: Array | None
 
     def mean(self, values: Array) -> float:
-        return float(np.average(values, weights=self.weight))
+        if self.weight is None:
+            return float(np.add.reduce(values, dtype=float)) / len(values)
+        return float(np.add.reduce(values * self.weight) / np.add.reduce(self.weight))
 
     def less_offset(self, values: Array) -> Array:
         return values if self.offset is None else values - self.offset
 
     def scores(self, constant: Any, out: Array | None = None) -> Array:
         if self.offset is None:
-            return np.broadcast_to(constant, self.y.shape)
+            return (
+                constant
+                if isinstance(constant, np.ndarray)
+                else repeated(np.array(constant, float), self.y.shape)
+            )
         return np.add(self.offset, constant, out=out)  # type: ignore[no-any-return]
 
 
-def best_constant(loss: Described, y_true: object, sample_weight: object, offset: object) -> Any:
-    traits, constant = loss._traits, loss._traits.constant
-    y, shift = as_input("y_true", y_true), None if offset is None else as_input("offset", offset)
-    check_aligned({"y_true": y_true, "sample_weight": sample_weight, "offset": offset})
-    if isinstance(constant, str):
+def _constant_of(loss: Described, shift: Input | None) -> Constant:
+    if isinstance(constant := loss._traits.constant, str):
         raise ValueError(f"{loss!r} has no best constant: {constant}")
     if shift is not None and not constant.takes_offsets:
         raise ValueError(f"{loss!r} has a best constant only without an offset")
+    return constant
+
+
+def best_constant(loss: Described, y_true: object, sample_weight: object, offset: object) -> Any:
+    traits = loss._traits
+    y, shift = as_input("y_true", y_true), None if offset is None else as_input("offset", offset)
+    if sample_weight is not None or offset is not None:
+        check_aligned({"y_true": y_true, "sample_weight": sample_weight, "offset": offset})
+    constant = _constant_of(loss, shift)
     if traits.classes:
         return constant.find(loss, y, sample_weight, shift)
-    weight = read_weights(sample_weight, y.shape)
+    weight = None if sample_weight is None else read_weights(sample_weight, y.shape)
     if levels := traits.levels:
         has_columns = shift is not None and shift.shape == (*y.shape, len(levels))
         shifts = [
@@ -67,13 +80,35 @@ def best_constant(loss: Described, y_true: object, sample_weight: object, offset
     return float(constant.find(loss, _counted(y, weight, shift)))
 
 
+def best_constants(
+    loss: Described, y: Input, weight: Array | None, shift: Input, parts: list[Array]
+) -> Array:
+    """Of some parts of the rows, each with weight. The loss has checked all of them together."""
+    constant, has_masks = _constant_of(loss, shift), y.mask is not None or shift.mask is not None
+    is_plain = not has_masks and len(y.shape) == 1 and shift.shape == y.shape
+    if not is_plain or not np.isfinite(offsets := shift.floats()).all():
+        weights = [None if weight is None else weight[rows] for rows in parts]
+        pairs = zip(parts, weights, strict=True)
+        return np.array(
+            [best_constant(loss, y.part(rows), own, shift.part(rows)) for rows, own in pairs]
+        )
+    targets, found = y.floats(), []
+    for rows in parts:
+        counted = rows if weight is None else rows[weight[rows] > 0]
+        own = None if weight is None else weight[counted] / weight[counted].max()
+        found.append(constant.find(loss, Samples(targets[counted], own, offsets[counted])))
+    return np.array(found, float)
+
+
 def _counted(y: Input, given: Input | None, shift: Input | None) -> Samples:
     values = y.floats().ravel()
     weight = None if given is None else given.spread(y.shape).floats().ravel()
     counts: Any = np.s_[:]
     if weight is not None or y.mask is not None:
-        counts = (values == values) & (True if weight is None else weight > 0)
-        weight = None if weight is None else weight[counts] / weight.max()
+        lightest, heaviest = (1.0, 1.0) if weight is None else scans.ends_of(weight)
+        if y.mask is not None or not lightest > 0:
+            counts = (values == values) & (True if weight is None else weight > 0)
+        weight = None if weight is None else weight[counts] / heaviest
     if shift is None:
         return Samples(values[counts], weight, None)
     if shift.shape != () and (shift.shape[:1] != y.shape[:1] or shift.values.size != values.size):
@@ -121,14 +156,19 @@ def _log_of_mean(loss: Described, of: Samples) -> float:
 LOG_MEAN = Constant(_log_of_mean, True, _log)
 
 
+@functools.lru_cache(64)
+def _kinks_of(pieces: Pieces) -> tuple[list[float], list[float]]:
+    """Their places, and the rise in slope at each."""
+    rises = [b - a for a, b in itertools.pairwise(pieces[0])]
+    steps = zip(itertools.pairwise(pieces[1]), rises, strict=True)
+    return [(a - b) / rise for (a, b), rise in steps], rises
+
+
 def _at_a_kink(loss: Described, of: Samples) -> float:
     """The slope starts below 0, and each kink adds its weight times the change in slope there."""
-    assert loss._traits.pieces
-    slopes, offsets = loss._traits.pieces
-    rises = [b - a for a, b in itertools.pairwise(slopes)]
-    kinks = [
-        (a - b) / rise for (a, b), rise in zip(itertools.pairwise(offsets), rises, strict=True)
-    ]
+    pieces = loss._traits.pieces
+    assert pieces
+    (kinks, rises), slopes = _kinks_of(pieces), pieces[0]
     start, y = -slopes[0], of.y
     if loss._traits.has_labels:
         positive = of.mean(y > 0)
@@ -157,22 +197,32 @@ def _log_odds(loss: Described, of: Samples) -> float:
 
 
 def _zero_of_slope(loss: Described, of: Samples, start: float, reach: float) -> float:
-    grad, hess = np.empty_like(of.y), np.empty_like(of.y)
+    terms = np.empty((3, len(of.y)))
+    grad, hess, sizes = terms
 
     def slope(constant: float) -> tuple[float, float]:
         """And the Hessian. A slope within rounding of 0 is 0."""
-        loss._evaluate(2, of.y, of.scores(constant, grad), of.weight, "mean", (grad, hess))
-        total = float(grad.sum())
-        is_noise = abs(total) < 2e-15 * np.abs(grad, out=grad).sum()
-        return 0.0 if is_noise else total, float(hess.sum())
+        if of.offset is None:
+            grad.fill(constant)
+        else:
+            np.add(of.offset, constant, out=grad)
+        loss._evaluate(2, of.y, grad, of.weight, "mean", (grad, hess))
+        np.abs(grad, out=sizes)
+        total, bend, size = np.add.reduce(terms, 1).tolist()
+        return 0.0 if abs(total) < 2e-15 * size else total, bend
 
     return zero_of(slope, start, reach)
+
+
+def _span(values: Array) -> float:
+    lowest, highest = scans.ends_of(values)
+    return highest - lowest
 
 
 def _local_search(loss: Described, of: Samples) -> float:
     traits = loss._traits
     start = _log_odds(loss, of) if traits.is_asymptotic else of.mean(of.y)
-    reach = 1.0 if traits.has_labels else float(np.ptp(of.less_offset(of.y)))
+    reach = 1.0 if traits.has_labels else _span(of.less_offset(of.y))
     if math.isinf(start):
         return start
     shift = 0.0 if of.offset is None else float(of.offset.mean())

@@ -9,6 +9,7 @@ import numpy as np
 from fusedloss._inputs import Array
 
 _SAMPLE = 8192
+_ROUNDING = 1 + np.array([-1e-15, 1e-15])
 
 
 def quantile(values: Array, weight: Array | None, level: float) -> float:
@@ -16,15 +17,17 @@ def quantile(values: Array, weight: Array | None, level: float) -> float:
     if weight is None:
         # A place within rounding of a whole number lies in the gap between two values.
         place, last = level * len(values), len(values) - 1
-        low, high = (min(max(int(place * (1 + side)), 0), last) for side in (-1e-15, 1e-15))
-        parted = np.partition(values, high)
-        ends = parted[high] if low == high else parted[:high].max(), parted[high]
+        low = min(max(int(place * (1 - 1e-15)), 0), last)
+        high = min(max(int(place * (1 + 1e-15)), 0), last)
+        parted = values.copy()
+        parted.partition(high)
+        ends = parted.item(high) if low == high else parted[:high].max(), parted.item(high)
     else:
         values, weight = _narrowed(values, weight, level)
         order = values.argsort()
-        below = np.cumsum(weight[order], dtype=np.longdouble)
-        places = np.searchsorted(below, level * below[-1] * (1 + np.array([-1e-15, 1e-15])))
-        ends = tuple(values[order[places.clip(max=len(values) - 1)]])
+        below = weight[order].cumsum(dtype=np.longdouble)
+        places = below[:-1].searchsorted(level * below[-1] * _ROUNDING)
+        ends = tuple(values[order[places]].tolist())
     return float(ends[0] if ends[0] == ends[1] else ends[0] / 2 + ends[1] / 2)
 
 

@@ -45,6 +45,21 @@ def stated_outputs(loss: Described, y: Input, n_classes: int | None) -> int | No
     return len(form.class_weight) if form.class_weight else y.shape[-1] if y.shape[1:] else None
 
 
+def few_classes_in(loss: Described, y: Input) -> int | None:
+    """Their number, if these are small integers that the loss takes as they are."""
+    form, values = loss._traits.classes, y.values
+    if (
+        values.dtype.kind not in "iu"
+        or values.ndim != 1
+        or y.mask is not None
+        or not form
+        or form.unweighted
+    ):
+        return None
+    lowest, highest = scans.ends_of(values)
+    return max(int(highest), 1) + 1 if 0 <= lowest <= highest < _SPARSEST_CLASSES else None
+
+
 def classes_in(loss: Described, y: Input, weight: Input | None) -> Array:
     """The labels that count, or just the largest if it is small. Checking them comes later."""
     lowest, highest = scans.ends_of(y.values)

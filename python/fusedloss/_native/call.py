@@ -1,16 +1,18 @@
 """Runs a loss on the kernels."""
 
-from typing import Any
+from typing import Any, NoReturn
 
 from fusedloss._inputs import Array
 from fusedloss._inputs.arrays import Input
 from fusedloss._inputs.domains import Domain
 from fusedloss._loss import faults
-from fusedloss._loss.arguments import read_arguments
+from fusedloss._loss.arguments import Arguments, read_arguments
 from fusedloss._loss.base import Loss
 from fusedloss._loss.links import Link
 from fusedloss._native import core, kernels
 from fusedloss._native.kernels import Formula, Shaping
+
+core.set_input_type(Input)
 
 
 class Fused(Loss):
@@ -20,7 +22,9 @@ class Fused(Loss):
 
     def _define(self, **parameters: Any) -> None:
         super()._define(**parameters)
-        object.__setattr__(self, "_kernel", self._build_kernel(None))
+        kernel = self._build_kernel(None)
+        for name in "_kernel", "_run":
+            object.__setattr__(self, name, kernel)
 
     def _formula(self) -> Formula:
         return self._definition.__name__, *self._parameters.values()
@@ -43,16 +47,16 @@ class Fused(Loss):
             self._traits.classes and self._traits.pieces
         ):  # its Hessian is 0, so a floor is all of it
             shaping = Shaping(floor=self._curvature().number)
-        return self._copy(_kernel=self._build_kernel(shaping))
+        kernel = self._build_kernel(shaping)
+        return self._copy(_kernel=kernel, _run=kernel)
 
     def _evaluate(
         self, order: int, y: object, z: object, weight: object, reduction: str, out: object
     ) -> Any:
-        try:
-            return self._kernel(order, y, z, weight, reduction, out, self)
-        except core.InvalidInput as fault:
-            prediction, call = fault.args
-        call = call or self._read(order, y, z, weight, reduction, out)
+        return self._kernel(order, y, z, weight, reduction, out, self)
+
+    def _refuse(self, call: Arguments, prediction: Any) -> NoReturn:
+        """The kernel calls this for a bad value."""
         faults.check_call(self._traits, call, prediction)
         raise faults.mean_of_nothing(self._traits, call)
 

@@ -47,8 +47,7 @@ _SOFTMAX = core.multiclass_kernel(SOFTMAX.formula[0], (), (), None, 0.0, None)
 
 def average(values: Array, weight: Array | None = None, domain: Domain = FINITE) -> float:
     """In float64."""
-    zeros = repeated(_ZERO, values.shape)
-    return deviation_within(domain)(0, zeros, values, weight, "mean", None, None)  # type: ignore[no-any-return]
+    return deviation_within(domain)(0, _ZERO, values, weight, "mean", None, None)  # type: ignore[no-any-return]
 
 
 def linked(link: Link, z: Input) -> Array:

@@ -14,6 +14,7 @@ from fusedloss._loss.arguments import read_arguments
 from fusedloss._loss.base import LEAST_CURVATURE, Loss
 from fusedloss._loss.traits import Smoothness
 from fusedloss._names import as_fused, name_of
+from fusedloss._native import core
 from fusedloss._native.call import Fused
 from fusedloss._native.kernels import Shaping
 
@@ -138,7 +139,7 @@ def derivatives(
         if loss._traits.classes
         else _shaping(loss, y, scores, weight)
     )
-    out = out or (np.empty_like(scores, np.float32), np.empty_like(scores, np.float32))
+    out = out or (core.empty_like(scores, True), core.empty_like(scores, True))
     _shaped(loss, shaping).value_grad_hess(
         y, scores, sample_weight=weight, reduction="sum", out=out
     )

@@ -1,8 +1,6 @@
 """The checked weights and label columns that every criterion takes."""
 
-from typing import NamedTuple
-
-import numpy as np
+from typing import Any, NamedTuple
 
 from fusedloss._inputs import Array, domains
 from fusedloss._inputs.arrays import Input
@@ -30,8 +28,10 @@ class Weights(NamedTuple):
 def checked_weights(sample_weight: object, rows: int) -> Weights:
     if rows == 0:
         raise ValueError("there are no samples")
+    if sample_weight is None or core.are_ordinary_weights(sample_weight, rows):
+        return Weights(sample_weight)  # type: ignore[arg-type]
     values, largest = plain_weights(sample_weight, rows)
-    if values is None or 1e-50 < largest < 1e40:
+    if values is None or core.are_ordinary_weights(values, rows):
         return Weights(values)
     return Weights(values / largest, largest)
 
@@ -43,9 +43,9 @@ def column_key(name: str, column: object, rows: int | None = None) -> Key:
     return key
 
 
-def check_present(name: str, key: Key, mass: Array, weights: Weights) -> None:
-    """`mass` is the weight of each of the key's ranks."""
-    if key.ranks is not None and mass[-1] > 0:
+def check_present(name: str, key: Key, ranks: Array, weights: Weights) -> None:
+    """`ranks` are those of the key that have weight."""
+    if key.ranks is not None and ranks.max() == key.size - 1:
         is_missing = (key.row_ranks() == key.size - 1) & (
             True if weights.values is None else weights.values > 0
         )
@@ -71,24 +71,34 @@ class ClassMoments(NamedTuple):
     spreads: Array
 
 
-def _as_matrix(source: Input) -> Array:
-    return (source.values if source.mask is None else source.floats()).reshape(source.shape[0], -1)
+def _unmasked(source: Input) -> Array:
+    return source.values if source.mask is None else source.floats()
+
+
+def plain_moments(y: object, x: object, less: object, weights: object) -> ClassMoments | None:
+    """Of a user's own vectors, if they are plain and valid."""
+    found = core.class_moments(y, x, less, weights, False)
+    if found is None or not found[4]:
+        return None
+    return tuple.__new__(ClassMoments, (as_labels_of(y, found[0]), *found[1:4]))
+
+
+def as_labels_of(column: Any, integers: Array) -> Array:
+    return integers if integers.dtype is column.dtype else integers.astype(column.dtype.type)
 
 
 def class_moments(
     name: str, key: Key, source: Input, weights: Weights, less: Input | None = None
 ) -> ClassMoments:
     """Of `source`, or of its difference from `less`."""
-    arrays = _as_matrix(source), None if less is None else _as_matrix(less), weights.values
+    arrays = _unmasked(source), None if less is None else _unmasked(less), weights.values
     key = key.compact(FEW_RANKS + len(key.values) // 16)
-    moments, (key,) = with_keys(lambda key: core.class_moments(key, *arrays), key)
-    check_present(name, key, moments[:, 0], weights)
-    if not np.isfinite(moments).all():
+    (ranks, *moments, is_finite), (key,) = with_keys(
+        lambda key: core.class_moments(key, *arrays, True), key
+    )
+    check_present(name, key, ranks, weights)
+    if not is_finite:
         for part in filter(None, [source, less]):
             weights.search().check(part, domains.FINITE)
         raise ValueError(f"{source.name} is too large to square: rescale it")
-    (ranks,) = moments[:, 0].nonzero()
-    moments, middle = moments[ranks], moments.shape[1] // 2 + 1
-    return ClassMoments(
-        key.labels(ranks).values, moments[:, 0], moments[:, 1:middle], moments[:, middle:]
-    )
+    return ClassMoments(key.labels(ranks).values, *moments)

@@ -2,7 +2,6 @@
 
 import abc
 import dataclasses
-import itertools
 from typing import Any
 
 import numpy as np
@@ -24,6 +23,7 @@ from fusedloss._inputs.labels import decoded, encode, read_column, read_labels, 
 from fusedloss._native import core
 from fusedloss.criteria._samples import (
     FEW_RANKS,
+    as_labels_of,
     check_present,
     checked_matrix,
     checked_weights,
@@ -95,22 +95,21 @@ class CategoricalModel(_Model):
 
     def joint_log_likelihood(self, X: Any) -> Array:
         """log P(x, class). A missing or unseen category is no evidence, so it is left out."""
+        known, logs, prior = list(self.categories), list(self.log_likelihoods), self.log_prior
+        if (joint := core.categorical_joint(X, known, logs, prior, False)) is not None:
+            return joint  # type: ignore[no-any-return]
         keys = _feature_keys(X, None, len(self.classes))
-        self._check_columns(X, len(keys), len(self.categories))
-
-        no_evidence = np.zeros((1, len(self.log_prior)))
+        self._check_columns(X, len(keys), len(known))
+        logs, prior = list(map(np.asarray, logs)), np.array(prior, float)
 
         def run(*keys: Key) -> Array:
-            parts = zip(keys, self.categories, self.log_likelihoods, strict=True)
-            tables = [
-                np.concatenate([logs.T, no_evidence])[
-                    places_among(key.labels().tolist(), listed(known))
-                ]
-                for key, known, logs in parts
+            places = [
+                places_among(key.labels().tolist(), listed(own))
+                for key, own in zip(keys, known, strict=True)
             ]
-            return core.categorical_joint(
-                list(keys), list(map(np.ascontiguousarray, tables)), self.log_prior
-            )
+            if (joint := core.categorical_joint(keys, places, logs, prior, True)) is None:
+                raise ValueError("log_likelihoods must be shaped (classes, categories)")
+            return joint  # type: ignore[no-any-return]
 
         return with_keys(run, *keys)[0]
 
@@ -128,22 +127,14 @@ class GaussianModel(_Model):
     def joint_log_likelihood(self, X: Any) -> Array:
         matrix = checked_matrix(X)
         self._check_columns(X, matrix.shape[1], self.means.shape[1])
-        varies = self.variances > 0
-        deviations = np.sqrt(2 * np.where(varies, self.variances, 0.5 / np.pi))
-        peaks = self.log_prior - np.log(np.sqrt(np.pi) * deviations).sum(axis=1)
-        means, scales = (np.ascontiguousarray(x) for x in (self.means, varies / deviations))
+        parameters = self.means, self.variances, self.log_prior
         try:
-            return core.gaussian_joint(matrix.values, means, scales, peaks)
+            return core.gaussian_joint(
+                matrix.values, *[plain(np.asarray(x, float)) for x in parameters]
+            )
         except core.InvalidInput:
             Search().check(matrix, domains.FINITE)
             raise ValueError("X is too far from the model's means: rescale it") from None
-
-
-def _log_shares(mass: Array, smoothing: float) -> Array:
-    shares = mass + smoothing
-    shares /= np.add.reduce(shares, -1, keepdims=True)
-    with np.errstate(divide="ignore"):
-        return np.log(shares)
 
 
 def categorical_nb(
@@ -162,30 +153,26 @@ def categorical_nb(
         domains.NON_NEGATIVE.parameter(*x)
         for x in [("smoothing", smoothing), ("prior_smoothing", prior_smoothing)]
     )
+    if found := core.category_shares(y, X, sample_weight, smoothing, prior_smoothing, False):
+        classes, log_prior, seen, logs = found
+        categories = [as_labels_of(X, own) for own in seen]
+        return CategoricalModel(as_labels_of(y, classes), log_prior, categories, logs)
     check_aligned({"X": X, "y": y, "sample_weight": sample_weight})
     key = column_key("y", y).compact(FEW_RANKS)
     weights = checked_weights(sample_weight, len(key.values))
-    features = _feature_keys(X, len(key.values), key.size)
-    stacked, (key, *features) = with_keys(
-        lambda y, *others: core.cross_tables(y, list(others), weights.values), key, *features
+    added = smoothing / weights.unit, prior_smoothing / weights.unit
+    (classes, log_prior, seen, logs), (key, *features) = with_keys(
+        lambda y, *others: core.category_shares(y, others, weights.values, *added, True),
+        key,
+        *_feature_keys(X, len(key.values), key.size),
     )
-    ends = list(itertools.accumulate(feature.size for feature in features))
-    tables = [stacked[start:end] for start, end in itertools.pairwise([0, *ends])]
-    mass = tables[0].sum(axis=0)
-    check_present("y", key, mass, weights)
-    classes, categories, logs = np.flatnonzero(mass), [], []
-    for j, (feature, table) in enumerate(zip(features, tables, strict=True)):
-        totals = np.add.reduce(table, 1)
-        check_present(f"X[:, {j}]", feature, totals, weights)
-        (seen,) = totals.nonzero()
-        categories.append(feature.labels(seen).values)
-        logs.append(_log_shares(table.take(seen, 0).take(classes, 1).T, smoothing / weights.unit))
+    check_present("y", key, classes, weights)
+    categories = []
+    for j, (feature, ranks) in enumerate(zip(features, seen, strict=True)):
+        check_present(f"X[:, {j}]", feature, ranks, weights)
+        categories.append(feature.labels(ranks).values)
     return CategoricalModel(
-        key.labels(classes).values,
-        _log_shares(mass[classes], prior_smoothing / weights.unit),
-        categories,
-        logs,
-        feature_names=column_names(X),
+        key.labels(classes).values, log_prior, categories, logs, feature_names=column_names(X)
     )
 
 
@@ -220,7 +207,7 @@ def gaussian_nb(
             f"X[:, {j}] is constant in class {classes[k]}, so it has no density: "
             "var_smoothing must be above 0, and some feature must vary"
         )
-    log_prior = _log_shares(mass, prior_smoothing / weights.unit)
+    log_prior = core.log_shares(mass, prior_smoothing / weights.unit)
     return GaussianModel(classes, log_prior, means, variances, feature_names=column_names(X))
 
 
@@ -229,6 +216,8 @@ def bayes_decision(joint_log_likelihood: ArrayLike, cost_matrix: ArrayLike | Non
 
     `cost_matrix[k, a]` is the loss of deciding a when the class is k. The default is 0-1 loss.
     """
+    if (decisions := core.least_risk(joint_log_likelihood, cost_matrix)) is not None:
+        return decisions
     source = as_input("joint_log_likelihood", joint_log_likelihood)
     if len(source.shape) != 2 or source.values.size == 0:
         raise ValueError(
@@ -245,13 +234,10 @@ def bayes_decision(joint_log_likelihood: ArrayLike, cost_matrix: ArrayLike | Non
         if library_of(joint_log_likelihood) == "pandas":  # whose columns name the classes
             by_class = joint_log_likelihood.iloc[0]  # type: ignore[union-attr]
             check_aligned({source.name: by_class, given.name: cost_matrix})
-        if not np.isfinite(costs := plain(given.floats())).all():
-            Search().check(given, domains.FINITE)
-    try:
-        return core.least_risk(joint, costs, 0 if costs is None else costs.shape[1])
-    except core.InvalidInput:
-        Search().check(
-            source, domains.FINITE._replace(lowest=-np.inf, description="finite or -inf")
-        )
-        row = np.isneginf(joint).all(axis=1).argmax()
-        raise ValueError(f"row {row} is impossible in every class; smooth the estimates") from None
+        Search().check(given, domains.FINITE)
+        costs = plain(given.floats())
+    if (decisions := core.least_risk(joint, costs)) is not None:
+        return decisions
+    Search().check(source, domains.FINITE._replace(lowest=-np.inf, description="finite or -inf"))
+    row = np.isneginf(joint).all(axis=1).argmax()
+    raise ValueError(f"row {row} is impossible in every class; smooth the estimates")

@@ -1,6 +1,7 @@
 """The criteria of learners that combine votes: nearest neighbours, AdaBoost and boosted trees."""
 
 import contextlib
+import itertools
 import math
 from typing import Any, NamedTuple
 
@@ -14,7 +15,7 @@ from fusedloss._inputs.frames import check_aligned
 from fusedloss._inputs.keys import with_keys
 from fusedloss._inputs.votes import LabelTable
 from fusedloss._loss.base import Loss
-from fusedloss._loss.constants import MEAN
+from fusedloss._loss.constants import MEAN, best_constants
 from fusedloss._names import as_fused
 from fusedloss._native import core
 from fusedloss.criteria._samples import (
@@ -23,6 +24,7 @@ from fusedloss.criteria._samples import (
     checked_weights,
     class_moments,
     column_key,
+    plain_moments,
 )
 
 _ZERO_ONE = losses.ZeroOne()
@@ -94,35 +96,32 @@ def leaf_constants(
     sample_weight: ArrayLike | None = None,
 ) -> LeafConstants:
     """For each leaf, the `best_constant` to add to the scores of its rows."""
-    fused, targets, offsets = as_fused(loss), as_input("y", y), as_input("scores", scores)
+    fused = as_fused(loss)
+    is_mean = fused._traits.constant is MEAN
+    if is_mean and scores is not None and (leaves := plain_moments(leaf, y, scores, sample_weight)):
+        return LeafConstants(leaves.labels, leaves.means)
+    targets, offsets = as_input("y", y), as_input("scores", scores)
     check_aligned({"y": y, "scores": scores, "leaf": leaf, "sample_weight": sample_weight})
     if not targets.shape:
         raise ValueError("y must have a row for each sample")
     key = column_key("leaf", leaf, targets.shape[0])
     weights = checked_weights(sample_weight, targets.shape[0])
     call: Any = (targets, offsets)
-    is_mean = fused._traits.constant is MEAN and targets.mask is None
-    if is_mean and targets.shape == offsets.shape == key.values.shape:
+    if is_mean and targets.mask is None and targets.shape == offsets.shape == key.values.shape:
         # A residual may be too large to square, which the general way does not mind.
         with contextlib.suppress(ValueError):
             leaves = class_moments("leaf", key, targets, weights, offsets)
-            return LeafConstants(leaves.labels, leaves.means[:, 0].copy())
+            return LeafConstants(leaves.labels, leaves.means)
 
     fused(*call, sample_weight=weights.values)  # so that an error has the index of the whole
     (order, ends), (key,) = with_keys(core.sort_rows, key.compact(FEW_RANKS))
-    parts = np.split(order, ends[:-1])
+    parts = [order[start:end] for start, end in itertools.pairwise([0, *ends.tolist()])]
     mass = np.array(
         [len(rows) if weights.values is None else weights.values[rows].sum() for rows in parts]
     )
-    check_present("leaf", key, mass, weights)
-    ranks, constants = np.flatnonzero(mass), []
-    for rows in (parts[rank] for rank in ranks):
-        own_y, own_scores = (source.part(rows) for source in call)
-        constants.append(
-            fused.best_constant(
-                own_y,
-                sample_weight=None if weights.values is None else weights.values[rows],
-                offset=own_scores,
-            )
-        )
-    return LeafConstants(key.labels(ranks).values, np.array(constants))
+    ranks = np.flatnonzero(mass)
+    check_present("leaf", key, ranks, weights)
+    constants = best_constants(
+        fused, targets, weights.values, offsets, [parts[k] for k in ranks.tolist()]
+    )
+    return LeafConstants(key.labels(ranks).values, constants)

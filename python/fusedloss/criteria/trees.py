@@ -19,6 +19,7 @@ from fusedloss.criteria._samples import (
     checked_weights,
     class_moments,
     column_key,
+    plain_moments,
 )
 from fusedloss.criteria._thresholds import large_features, ranks_of, threshold_of, value_of
 
@@ -33,28 +34,17 @@ class Split(NamedTuple):
     gain: float
 
 
-class _Cells(NamedTuple):
-    """The combinations of a part and a class that have weight, in the order of their parts."""
-
-    part: Array
-    label: Array
-    mass: Array
-    unit: float
-
-    def impurity(self, criterion: str) -> tuple[float, float, int]:
-        """The sum over the parts of weight x impurity, the total weight, and how many there are."""
-        return core.impurity(self.part, self.label, self.mass, criterion)
-
-    def mean_impurity(self, criterion: str) -> float:
-        total, weight, _ = self.impurity(criterion)
-        return total / weight
-
-    def gain(self) -> tuple[float, float]:
-        """The information gain, and the entropy of the parts themselves."""
-        return core.information_gain(self.part, self.label, self.mass)
+# The combinations of a part and a class that have weight, in the order of their parts: an array of
+# the parts, one of the classes and one of the weights.
+_Cells = tuple[Array, Array, Array]
 
 
-def _cells(y: object, sample_weight: object, name: str = "", parts: object = None) -> _Cells:
+def _cells(
+    y: object, sample_weight: object, name: str = "", parts: object = None
+) -> tuple[_Cells, float]:
+    """And the unit of their weights."""
+    if (parts is not None or not name) and (cells := core.cells(y, parts, sample_weight, False)):
+        return cells, 1.0
     check_aligned({"y": y, name: parts, "sample_weight": sample_weight})
     keys = [column_key("y", y)]
     rows = len(keys[0].values)
@@ -64,47 +54,43 @@ def _cells(y: object, sample_weight: object, name: str = "", parts: object = Non
         # Nearly every combination is absent, so only those that occur are counted.
         keys = [key.settled() for key in keys]
         pairs = joined(keys[1], keys[0], 0)
-        mass = _table(pairs, [], weights)[0]
+        (_, ranks, mass), _ = _counted(weights, pairs)
         rows_of_pairs = np.zeros(pairs.size, int)
         rows_of_pairs[pairs.row_ranks()] = np.arange(rows)
-        label, part = (key.row_ranks()[rows_of_pairs[mass > 0]] for key in keys)
-        mass = mass[mass > 0]
+        label, part = (key.row_ranks()[rows_of_pairs[ranks]] for key in keys)
     else:
-        table, keys = with_keys(
-            lambda y, *others: core.cross_tables(y, list(others), weights.values), *keys
-        )
-        part, label = table.nonzero()
-        mass = table[part, label]
+        (part, label, mass), keys = _counted(weights, *keys)
     for argument, key, ranks in zip(("y", name), keys, (label, part), strict=False):
-        if key.ranks is not None:
-            check_present(argument, key, np.bincount(ranks, minlength=key.size), weights)
-    return _Cells(part, label, mass, weights.unit)
+        check_present(argument, key, ranks, weights)
+    return (part, label, mass), weights.unit
 
 
-def _table(key: Key, features: list[Key], weights: Weights) -> Array:
-    return with_keys(lambda key: core.cross_tables(key, features, weights.values), key)[0]
+def _counted(weights: Weights, *keys: Key) -> tuple[_Cells, list[Key]]:
+    return with_keys(lambda y, parts=None: core.cells(y, parts, weights.values, True), *keys)
 
 
 def entropy(y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
     """Of labels of any type, in bits."""
-    return _cells(y, sample_weight).mean_impurity("entropy")
+    total, weight, _ = core.impurity(_cells(y, sample_weight)[0], "entropy")
+    return total / weight
 
 
 def gini(y: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
     """The chance that two samples, drawn with replacement, have different labels."""
-    return _cells(y, sample_weight).mean_impurity("gini")
+    total, weight, _ = core.impurity(_cells(y, sample_weight)[0], "gini")
+    return total / weight
 
 
 def information_gain(
     y: ArrayLike, feature: ArrayLike, sample_weight: ArrayLike | None = None
 ) -> float:
     """The fall in entropy from splitting on each value of a categorical feature."""
-    return _cells(y, sample_weight, "feature", feature).gain()[0]
+    return core.information_gain(_cells(y, sample_weight, "feature", feature)[0])[0]
 
 
 def gain_ratio(y: ArrayLike, feature: ArrayLike, sample_weight: ArrayLike | None = None) -> float:
     """The information gain over the feature's own entropy, or 0 for a constant feature."""
-    gain, own = _cells(y, sample_weight, "feature", feature).gain()
+    gain, own = core.information_gain(_cells(y, sample_weight, "feature", feature)[0])
     return gain / own if own > 0 else 0.0
 
 
@@ -133,15 +119,17 @@ def tree_cost(
     _check_criterion(criterion, _IMPURITIES)
     alpha = domains.NON_NEGATIVE.parameter("alpha", alpha)
     if criterion != "squared_error":
-        cells = _cells(y, sample_weight, "leaf", leaf)
-        total, _, count = cells.impurity(criterion)
-        return total * cells.unit + alpha * count
-    check_aligned({"y": y, "leaf": leaf, "sample_weight": sample_weight})
-    targets = _targets(y)
-    key = column_key("leaf", leaf, targets.shape[0])
-    weights = checked_weights(sample_weight, targets.shape[0])
-    leaves = class_moments("leaf", key, targets, weights)
-    return float(leaves.spreads.sum()) * weights.unit + alpha * len(leaves.mass)
+        cells, unit = _cells(y, sample_weight, "leaf", leaf)
+        total, _, count = core.impurity(cells, criterion)
+        return total * unit + alpha * count
+    leaves, unit = plain_moments(leaf, y, None, sample_weight), 1.0
+    if leaves is None:
+        check_aligned({"y": y, "leaf": leaf, "sample_weight": sample_weight})
+        targets = _targets(y)
+        key = column_key("leaf", leaf, targets.shape[0])
+        weights = checked_weights(sample_weight, targets.shape[0])
+        leaves, unit = class_moments("leaf", key, targets, weights), weights.unit
+    return float(np.add.reduce(leaves.spreads)) * unit + alpha * len(leaves.mass)
 
 
 def best_split(
@@ -178,11 +166,11 @@ def best_split(
         )
     else:
         source = source.compact(FEW_RANKS + rows // 16)
-        mass = _table(source, [], weights)[0]
-        check_present("y", source, mass, weights)
+        (_, ranks, _), _ = _counted(weights, source)
+        check_present("y", source, ranks, weights)
         targets = source.row_ranks().astype(np.int32)
         classes = source.size
-        is_pure = int(np.count_nonzero(mass)) < 2
+        is_pure = len(ranks) < 2
         unit = 1.0
     large = large_features(X, matrix)
     try:

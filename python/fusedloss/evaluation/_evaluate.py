@@ -34,10 +34,7 @@ def evaluate(
         "omit" leaves out the rows whose target is missing, and counts them. A missing prediction
         in a row that counts always raises.
     """
-    return report_of(Request(y_true, y_pred, losses, sample_weight, missing, by))
-
-
-def report_of(request: Request) -> Report:
+    request = Request(y_true, y_pred, losses, sample_weight, missing, by)
     job = Job(request)
     entries = [entry for _, some in request.losses for entry in some]
     members: dict[Fused | None, list[int]] = {}

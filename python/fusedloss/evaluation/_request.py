@@ -47,16 +47,20 @@ class Request:
         self.rows = self.y.shape[0]
         self.weight = row_weights(sample_weight, self.rows)
 
-        models = y_pred.items() if isinstance(y_pred, Mapping) else [(None, y_pred)]
-        named = {"y_true": y_true} | {_model_name(label): given for label, given in models}
-        if len(self.y.shape) == 2:
-            check_frames(named)
-        keys = {f"by[{name!r}]": column for name, column in self.by}
-        check_aligned({**named, "sample_weight": sample_weight, **keys})
+        given = dict(y_pred) if isinstance(y_pred, Mapping) else {None: y_pred}
+        if self.by or set(map(type, given.values())) != {np.ndarray} or sample_weight is not None:
+            self._check_order(y_true, given, sample_weight)
         if self.y.mask is not None:
             self.y = self.y._replace(mask=_in_any_column(self.y.mask))
             if not self.omits:
                 self._check_no_target_is_missing()
+
+    def _check_order(self, y_true: object, models: dict[Any, Any], sample_weight: object) -> None:
+        named = {"y_true": y_true} | {_model_name(label): given for label, given in models.items()}
+        if len(self.y.shape) == 2:
+            check_frames(named)
+        keys = {f"by[{name!r}]": column for name, column in self.by}
+        check_aligned({**named, "sample_weight": sample_weight, **keys})
 
     def _models(self, y_pred: Any) -> dict[Any, Model]:
         named = None if self._takes_columns else frame_columns(y_pred)
@@ -112,7 +116,7 @@ class Request:
                     read_arguments(loss, 0, y, model, None, "mean", None)
 
     def _check_column(self, column: Input) -> None:
-        if column.shape != self.y.shape:
+        if column.values.shape != self.y.values.shape:
             hint = "; give several models as a mapping or a data frame" * (len(column.shape) > 1)
             raise ValueError(
                 f"y_true has shape {self.y.shape} but {column.name} has shape {column.shape}{hint}"

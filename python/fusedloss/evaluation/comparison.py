@@ -13,7 +13,6 @@ from fusedloss._inputs.domains import LEVEL
 from fusedloss._loss.base import Loss
 from fusedloss._names import as_fused
 from fusedloss.evaluation import text
-from fusedloss.evaluation._evaluate import report_of
 from fusedloss.evaluation._job import Job, weigher_of
 from fusedloss.evaluation._request import Request
 from fusedloss.evaluation._statistics import Statistics, standard_error
@@ -75,22 +74,20 @@ def compare(
             f"unknown baseline {baseline!r}; the models are: {', '.join(map(repr, models))}"
         )
     function = fused._traits.of_mean
-    costs = np.zeros(len(models))
+    job, weigher, costs = Job(request), weigher_of(fused), [0.0] * len(models)
+    measures = [job.terms(model) for model in request.models.values()]
+    if (levels := len(measures[0])) > 1:
+        measures = [[(index, kernel, 1 / levels) for index, kernel, _ in own] for own in measures]
     if baseline is None or function:
-        means = report_of(request)._statistics.mean
-        costs = np.add.reduce(means[..., 0] / means.shape[1], 1)
-    base = int(costs.argmin()) if baseline is None else models.index(baseline)
-
-    job = Job(request)
-    measures = []
-    for model, cost in zip(request.models.values(), costs.tolist(), strict=True):
-        terms = job.terms(model)
-        if function:  # by the delta method, a row moves the cost by its loss times the slope
-            measures.append([(terms[0][0], function.inner._kernel, function.slope(cost))])
-        else:
-            measures.append([(index, kernel, 1 / len(terms)) for index, kernel, _ in terms])
+        costs = Statistics(*job.run([(weigher, measures)], [])[1]).mean.ravel().tolist()
+    base = costs.index(min(costs)) if baseline is None else models.index(baseline)
+    if function:  # by the delta method, a row moves the cost by its loss times the slope
+        pairs = zip(measures, costs, strict=True)
+        measures = [
+            [(own[0][0], function.inner._kernel, function.slope(cost))] for own, cost in pairs
+        ]
     subtracted = measures.pop(base)
-    paired = Statistics(*job.run([(weigher_of(fused), measures)], subtracted)[1])
+    paired = Statistics(*job.run([(weigher, measures)], subtracted)[1])
     if paired.count.item() < 2:
         raise ValueError(
             f"a comparison needs at least two rows that count, but has {paired.count.item()}"
@@ -100,7 +97,7 @@ def compare(
         values = others.ravel().tolist()
         return np.array([*values[:base], 0.0, *values[base:]])
 
-    difference = costs - costs[base] if function else with_baseline(paired.mean)
+    difference = np.array(costs) - costs[base] if function else with_baseline(paired.mean)
     stderr = with_baseline(standard_error(paired, [subtracted[0][1]]))
     # Bonferroni's bound. Any model could have come out best, so then every pair counts.
     intervals = math.comb(len(models), 2) if baseline is None else len(models) - 1

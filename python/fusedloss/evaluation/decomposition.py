@@ -1,19 +1,21 @@
 """`bias_variance`: splits a learner's expected loss. Pickles name this module."""
 
+import functools
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from fusedloss import losses
-from fusedloss._inputs import Array, domains
+from fusedloss._inputs import Array, domains, scans
 from fusedloss._inputs.arrays import BFLOAT16, Input, as_input, has_columns, repeated
 from fusedloss._inputs.errors import Search, unmasked
 from fusedloss._inputs.frames import check_aligned, check_frames, library_of
 from fusedloss._inputs.keys import Key, with_keys
 from fusedloss._inputs.votes import LabelTable
 from fusedloss._loss.base import Loss
-from fusedloss._loss.traits import Smoothness, Traits
+from fusedloss._loss.traits import Smoothness
 from fusedloss._names import as_fused
 from fusedloss._native import core
 from fusedloss._native.call import Fused
@@ -48,36 +50,45 @@ def bias_variance(
         The target without its noise: the true mean, the most likely label, or the true probability.
     """
     fused = as_fused(loss)
-    traits, named = fused._traits, {"y_true": y_true, "noiseless": noiseless}
+    kind, is_multiclass = _kind_of(loss if isinstance(loss, str) else fused)
+    if type(predictions) is not np.ndarray or noiseless is not None:
+        _check_order(y_true, predictions, noiseless, is_multiclass)
+    if kind == "zero-one":
+        return _zero_one(y_true, predictions, noiseless)
+    z = as_input("predictions", predictions)
+    _check_rounds(shape := z.values.shape, is_multiclass)
+    y = _target(as_input("y_true", y_true), z, shape[1:2], shape[1:])
+    ideal = None if noiseless is None else _target(as_input("noiseless", noiseless), z, shape[1:])
+    return _squared(y, z, ideal) if kind == "squared" else _cross_entropy(fused, y, z, ideal)
+
+
+@functools.lru_cache(64)
+def _kind_of(given: Loss | str) -> tuple[str, bool]:
+    """Which decomposition a loss has, and whether it is multiclass."""
+    loss = as_fused(given)
+    traits, is_plain = loss._traits, loss._averaged is loss
+    if traits.smoothness is Smoothness.STEP:
+        return "zero-one", False
+    if is_plain and traits.is_of_residuals and traits.smoothness is Smoothness.QUADRATIC:
+        return "squared", False
+    # Of probabilities, or of logits by the very formula that the decomposition uses.
+    if is_plain and (traits.family.kind == "chance" or loss._formula() in _LOGIT_FORMULAS):
+        return "cross-entropy", traits.classes is not None
+    raise ValueError(
+        f"{loss!r} has no bias-variance decomposition here; use SquaredError, ZeroOne, "
+        "Logistic, BinaryCrossEntropy, CategoricalCrossEntropy or a plain SoftmaxCrossEntropy"
+    )
+
+
+def _check_order(y_true: Any, predictions: Any, noiseless: Any, is_multiclass: bool) -> None:
+    named = {"y_true": y_true, "noiseless": noiseless}
     if library_of(predictions) == "pandas":  # whose columns are the samples
         named["predictions"] = getattr(predictions, "T", None)
     elif has_columns(predictions):
-        named |= {f"predictions[{k}]": x for k, x in enumerate(predictions)}  # type: ignore[arg-type]
+        named |= {f"predictions[{k}]": x for k, x in enumerate(predictions)}
     check_aligned(named)
-    if traits.classes:
+    if is_multiclass:
         check_frames(named)
-    if traits.smoothness is Smoothness.STEP:
-        return _zero_one(y_true, predictions, noiseless)
-    is_multiclass = traits.classes is not None
-    if fused._averaged is not fused or not (_is_squared(traits) or _is_cross_entropy(fused)):
-        raise ValueError(
-            f"{fused!r} has no bias-variance decomposition here; use SquaredError, ZeroOne, "
-            "Logistic, BinaryCrossEntropy, CategoricalCrossEntropy or a plain SoftmaxCrossEntropy"
-        )
-    z = as_input("predictions", predictions)
-    _check_rounds(z.shape, is_multiclass)
-    y = _target(as_input("y_true", y_true), z, z.shape[1:2], z.shape[1:])
-    ideal = None if noiseless is None else _target(as_input("noiseless", noiseless), z, z.shape[1:])
-    return _squared(y, z, ideal) if _is_squared(traits) else _cross_entropy(fused, y, z, ideal)
-
-
-def _is_squared(traits: Traits) -> bool:
-    return traits.is_of_residuals and traits.smoothness is Smoothness.QUADRATIC
-
-
-def _is_cross_entropy(loss: Fused) -> bool:
-    """Of probabilities, or of logits by the very formula that the decomposition uses."""
-    return loss._traits.family.kind == "chance" or loss._formula() in _LOGIT_FORMULAS
 
 
 def _check_rounds(shape: tuple[int, ...], is_multiclass: bool) -> None:
@@ -89,8 +100,7 @@ def _check_rounds(shape: tuple[int, ...], is_multiclass: bool) -> None:
 
 
 def _target(given: Input, z: Input, *shapes: tuple[int, ...]) -> Input:
-    given = given if given.shape in shapes else given.as_column()
-    if given.shape not in shapes:
+    if given.values.shape not in shapes and (given := given.as_column()).shape not in shapes:
         raise ValueError(
             f"{given.name} has shape {given.shape} but predictions has shape {z.shape}"
         )
@@ -100,7 +110,7 @@ def _target(given: Input, z: Input, *shapes: tuple[int, ...]) -> Input:
 def _mean_of_rounds(z: Input) -> Array:
     values = z.floats() if z.mask is not None or z.values.dtype == BFLOAT16 else z.values
     with np.errstate(all="ignore"):
-        return np.add.reduce(values, 0, np.float64) / len(values)  # type: ignore[no-any-return]
+        return np.add.reduce(values, 0, np.float64) / float(len(values))  # type: ignore[no-any-return]
 
 
 def _in_each_round(loss: Fused, target: Array, z: Any) -> float:
@@ -110,7 +120,7 @@ def _in_each_round(loss: Fused, target: Array, z: Any) -> float:
 
 def _squared(y: Any, z: Input, ideal: Any) -> BiasVariance:
     main = _mean_of_rounds(z)
-    if not np.isfinite(main).all():
+    if not all(map(math.isfinite, scans.ends_of(main))):
         Search().check(z, domains.FINITE)
         main = (z.floats() / z.shape[0]).sum(axis=0)
     bias, variance = _SQUARED(y, main), _in_each_round(_SQUARED, main, z)
@@ -131,7 +141,9 @@ def _cross_entropy(loss: Fused, y: Any, z: Input, ideal: Any) -> BiasVariance:
         logits = Input(z.name, _logits(z, loss._parameters["eps"]))
     main = _mean_of_rounds(logits)
     peaks = main if is_binary else main.max(axis=-1)
-    if (is_undefined := np.isnan(peaks) if is_binary else ~np.isfinite(peaks)).any():
+    lowest, highest = scans.ends_of(peaks)
+    if math.isnan(lowest) or not (is_binary or -math.inf < lowest <= highest < math.inf):
+        is_undefined = np.isnan(peaks) if is_binary else ~np.isfinite(peaks)
         Search().check(logits, domains.NUMBER)
         raise ValueError(
             "the rounds of predictions[:, "
@@ -169,13 +181,11 @@ def _zero_one(y_true: object, predictions: object, noiseless: object) -> BiasVar
     columns = [table.column("y_true", y_true, rows)]
     columns += [] if noiseless is None else [table.column("noiseless", noiseless, rows)]
 
-    def count(key: Key) -> tuple[list[Array], list[Array]]:
+    def count(key: Key) -> tuple[Array, Array, tuple[int, int, int]]:
         ranks = table.true_ranks(key, *columns)
-        return ranks, core.count_votes(key, rounds, ranks[0])
+        return ranks[0], ranks[-1], core.count_votes(key, rounds, ranks[0], ranks[-1])
 
-    ranks, (mode, for_mode, for_truth) = with_keys(count, table.key)[0]
-    truth, ideal = ranks[0], ranks[-1]
+    truth, ideal, (for_truth, for_mode, biased) = with_keys(count, table.key)[0]
     size = rounds * rows
-    loss, variance = ((size - int(x.sum(dtype=np.int64))) / size for x in (for_truth, for_mode))
-    bias, noise = (int(np.count_nonzero(labels != ideal)) / rows for labels in (mode, truth))
-    return BiasVariance(loss, bias, variance, None if noiseless is None else noise)
+    noise = None if noiseless is None else int(np.count_nonzero(truth != ideal)) / rows
+    return BiasVariance((size - for_truth) / size, biased / rows, (size - for_mode) / size, noise)
