@@ -30,7 +30,8 @@ def buffered_squared_error(xp, y, z, k, grad, _):
 def buffered_logistic(xp, y, z, k, grad, softplus):
     xp.exp(xp.negative(xp.abs(z, out=grad), out=grad), out=grad)
     xp.clip(z, 0, None, out=softplus)
-    softplus += xp.log1p(grad, out=grad)
+    grad += 1
+    softplus += xp.log(grad, out=grad)
     xp.exp(xp.subtract(z, softplus, out=grad), out=grad)
     grad -= y
     grad *= k

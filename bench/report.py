@@ -185,15 +185,17 @@ def sizes_and_memory(records):
     ]
 
 
-def write_manual(cells, processor):
+def write_manual(cells, records, processor):
     info = cells[0]["info"]
+    memory = max(cell["megabytes"] for cell in records if cell["suite"] == "memory")
     chart([cell for cell in cells if cell["suite"] == "pointwise"], DOCS / "benchmarks.svg")
     sections = [
         "## Results",
         f"Geometric means of the speed-ups, on an {processor} with {info['num_threads']} threads, "
         f"{info['isa']} kernels, {info['compiler']} and NumPy {info['numpy']}.",
         summary(cells),
-        allocation(cells),
+        f"{allocation(cells)}\nOn 1e8 predictions, no job takes over {memory:.1f} MB beyond its "
+        "inputs and outputs.",
         "![Speed-up of each pointwise loss over its best peer](benchmarks.svg)",
         "## The worst misses",
         misses(cells, MISSES_IN_THE_MANUAL),
@@ -227,8 +229,8 @@ def main():
         sections += [f"# {TITLES[suite]}", details(members)]
     sections += ["# Size and memory", *sizes_and_memory(records), "# Misses", misses(cells)]
     print(*sections, "# Summary", summary(cells), allocation(cells), sep="\n\n")
-    if {cell["suite"] for cell in cells} == set(TITLES):  # a partial run leaves the manual alone
-        write_manual(cells, run["machine_info"]["cpu"]["brand_raw"])
+    if {cell["suite"] for cell in records} >= {*TITLES, "memory"}:  # only after a whole run
+        write_manual(cells, records, run["machine_info"]["cpu"]["brand_raw"])
 
 
 if __name__ == "__main__":

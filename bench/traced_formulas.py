@@ -155,7 +155,7 @@ def tweedie_deviance(xp, y, mu):
 
 
 def squared_log_error(xp, y, z):
-    error = xp.log1p(z) - xp.log1p(y)
+    error = xp.log((xp.c(1) + z) / (xp.c(1) + y))
     return error * error, (error + error) / (xp.c(1) + z)
 
 

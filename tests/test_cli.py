@@ -46,12 +46,21 @@ def test_bench_races_the_same_job_in_the_same_type(name, dtype):
     assert bench._disagreement((value, grad), loss.value_and_grad(y, z)) < 1e3 * np.finfo(dtype).eps
 
 
-@pytest.mark.parametrize("name", ["focal:alpha=0", "softmax_cross_entropy:ignore_index=0"])
+@pytest.mark.parametrize(
+    "name", ["focal:alpha=0", "softmax_cross_entropy:ignore_index=0", "pseudo_huber:delta=1e30"]
+)
 def test_bench_shows_no_ratio_without_a_rival(capsys, name):
     assert main(["bench", name, "--size", "100"]) == 0
     output = capsys.readouterr().out
     assert "geometric mean" not in output
     assert output.splitlines()[4].split()[1::2] == ["-", "-"]
+
+
+@np.errstate(invalid="ignore")
+def test_bench_hides_no_disagreement():
+    wanted = 1.0, np.array([np.inf, 2.0])
+    assert bench._disagreement((1.0, np.array([np.inf, 3.0])), wanted) == 0.5
+    assert np.isnan(bench._disagreement((1.0, np.array([np.inf, np.nan])), wanted))
 
 
 @pytest.mark.parametrize(

@@ -21,6 +21,9 @@ CALLS = {
     "means": lambda a: criteria.leaf_constants("mse", a["x"], a["z"], a["leaf"], a["w"]),
     "medians": lambda a: criteria.leaf_constants("mae", a["x"], a["z"], a["leaf"], a["w"]),
     "bayes": lambda a: dataclasses.astuple(criteria.categorical_nb(a["X"], a["y"], 1, 0, a["w"])),
+    "gaussian": lambda a: dataclasses.astuple(
+        criteria.gaussian_nb(np.c_[a["x"], a["z"]], a["y"], 1e-3, 0, a["w"])
+    ),
     "joint": lambda a: criteria.categorical_nb(a["X"][:9], a["y"][:9]).joint_log_likelihood(a["X"]),
     "decision": lambda a: criteria.bayes_decision(a["x"].reshape(-1, 2), a["z"][:4].reshape(2, 2)),
     "knn": lambda a: criteria.knn_risk(a["y"], a["X"], a["w"]),

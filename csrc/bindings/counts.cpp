@@ -83,14 +83,14 @@ py::tuple gain(py::handle arrays) {
 }
 
 // Of the classes that have weight, it returns the names, weights, means and spreads, and whether
-// all are finite. A user's own array must be a vector.
+// all are finite.
 py::object moments_by_class(py::handle labels, py::handle array, py::handle subtracted,
                             py::handle weights, bool is_checked) {
   Samples samples(is_checked);
   View x, less;
   if (!samples.take_key(labels) || !samples.take_weights(weights) ||
-      !take_view(array, is_checked, x) || x.rank < 1 || x.rank > 1 + is_checked ||
-      x.shape[0] != samples.rows || x.size() == 0 ||
+      !take_view(array, is_checked, x) || x.rank < 1 || x.rank > 2 || x.shape[0] != samples.rows ||
+      x.size() == 0 ||
       !(subtracted.is_none() ||
         (take_view(subtracted, is_checked, less) && has_same_shape(less, x))))
     return py::none();

@@ -11,6 +11,8 @@ namespace fusedloss {
 namespace {
 
 constexpr std::int64_t kBlock = 256;
+// A class that is possible at all still breaks a tie.
+constexpr double kLeastLog = -600;
 
 // True if `run(begin, end)` is for every range.
 template <class Run> bool all_ranges(std::int64_t rows, double work_per_row, const Run& run) {
@@ -122,36 +124,42 @@ bool least_risk(const double* joint, std::int64_t rows, std::int64_t classes, co
                 std::int64_t actions, std::int64_t* decisions) {
   const auto is_finite = [](double x) { return std::isfinite(x); };
   if (costs && !std::all_of(costs, costs + classes * actions, is_finite)) return false;
-  return all_ranges(rows, (costs ? 30.0 + actions : 4.0) * classes,
-                    [&](std::int64_t begin, std::int64_t end) {
-                      std::vector<double> chances(costs ? classes : 0);
-                      const bool is_wide = classes * (1 + actions) > 4096;
-                      bool is_valid = true;
-                      for (; begin < end; ++begin) {
-                        if (begin % 64 == 0 || is_wide) note_work(classes * (1 + actions));
-                        const double* row = joint + begin * classes;
-                        double peak = row[0];
-                        std::int64_t best = 0;
-                        for (std::int64_t k = 0; k < classes; ++k) {
-                          is_valid &= row[k] == row[k];
-                          best += (k - best) * (row[k] > peak);
-                          peak = std::max(peak, row[k]);
-                        }
-                        is_valid &= std::isfinite(peak);
-                        for (std::int64_t k = 0; k < classes && costs; ++k)
-                          chances[k] = std::exp(row[k] - peak);
-                        double least = HUGE_VAL;
-                        for (std::int64_t a = 0; a < actions && costs; ++a) {
-                          double risk = 0;
-                          for (std::int64_t k = 0; k < classes; ++k)
-                            risk += chances[k] * costs[k * actions + a];
-                          best += (a - best) * (risk < least);
-                          least = std::min(least, risk);
-                        }
-                        decisions[begin] = best;
-                      }
-                      return is_valid;
-                    });
+  // Less each class's lowest cost, so that a likely class which ties cannot swamp one that decides.
+  std::vector<double> regrets(classes * actions);
+  for (std::int64_t k = 0; k < classes && costs; ++k) {
+    const double *own = costs + k * actions, lowest = *std::min_element(own, own + actions);
+    for (std::int64_t a = 0; a < actions; ++a) regrets[k * actions + a] = own[a] / 2 - lowest / 2;
+  }
+  return all_ranges(
+      rows, (costs ? 30.0 + actions : 4.0) * classes, [&](std::int64_t begin, std::int64_t end) {
+        std::vector<double> chances(costs ? classes : 0);
+        const bool is_wide = classes * (1 + actions) > 4096;
+        bool is_valid = true;
+        for (; begin < end; ++begin) {
+          if (begin % 64 == 0 || is_wide) note_work(classes * (1 + actions));
+          const double* row = joint + begin * classes;
+          double peak = row[0];
+          std::int64_t best = 0;
+          for (std::int64_t k = 0; k < classes; ++k) {
+            is_valid &= row[k] == row[k];
+            best += (k - best) * (row[k] > peak);
+            peak = std::max(peak, row[k]);
+          }
+          is_valid &= std::isfinite(peak);
+          for (std::int64_t k = 0; k < classes && costs; ++k)
+            chances[k] = row[k] == -HUGE_VAL ? 0 : std::exp(std::max(row[k] - peak, kLeastLog));
+          double least = HUGE_VAL;
+          for (std::int64_t a = 0; a < actions && costs; ++a) {
+            double risk = 0;
+            for (std::int64_t k = 0; k < classes; ++k)
+              risk += chances[k] * regrets[k * actions + a];
+            best += (a - best) * (risk < least);
+            least = std::min(least, risk);
+          }
+          decisions[begin] = best;
+        }
+        return is_valid;
+      });
 }
 
 }  // namespace fusedloss

@@ -24,6 +24,25 @@ double log2_of_ratio(double a, double b) {
   return std::log2(std::clamp(a / std::max(b, tiny), tiny, 1 / tiny));
 }
 
+Pair<double> less(Pair<double> sum, const Pair<double>& part) {
+  accumulate(sum, -part.high);
+  accumulate(sum, -part.low);
+  return sum;
+}
+
+// log2(cell total / (part label)), of weights. Near 0 it comes from the weights outside the cell,
+// whose digits a heavy cell would hide.
+double association(double cell, const Pair<double>& part, const Pair<double>& label,
+                   const Pair<double>& total) {
+  const double in_part = cell / part.rounded(), in_all = label.rounded() / total.rounded();
+  if (!(std::abs(in_part - in_all) < in_all / 2)) return log2_of_ratio(in_part, in_all);
+  const Pair<double> other_labels = less(part, {cell, 0}), other_parts = less(label, {cell, 0});
+  const double neither = less(less(total, label), other_labels).rounded();
+  const double excess =
+      in_part * neither - other_labels.rounded() / part.rounded() * other_parts.rounded();
+  return std::log1p(excess / label.rounded()) / kLn2;
+}
+
 // Calls `visit(first, last, weight)` with the cells of each part.
 template <class Visit> void for_each_part(const Cells& cells, const Visit& visit) {
   for (std::int64_t first = 0, last = 0; first < cells.count; first = last) {
@@ -63,19 +82,23 @@ Impurity impurity_of(const Cells& cells, std::string_view criterion) {
 
 Gain gain_of(const Cells& cells, std::int64_t classes) {
   const FloatMode mode;
-  std::vector<double> of_class(classes), of_parts;
-  for (std::int64_t i = 0; i < cells.count; ++i) of_class[cells.label[i]] += cells.mass[i];
-  const double total = sum_over(0, classes, [&](std::int64_t k) { return of_class[k]; });
-  Pair<double> sum{0, 0};
+  std::vector<Pair<double>> of_class(classes);
+  std::vector<double> of_parts;
+  Pair<double> total{0, 0}, sum{0, 0};
+  for (std::int64_t i = 0; i < cells.count; ++i) {
+    accumulate(of_class[cells.label[i]], cells.mass[i]);
+    accumulate(total, cells.mass[i]);
+  }
   for_each_part(cells, [&](std::int64_t first, std::int64_t last, double weight) {
     of_parts.push_back(weight);
-    accumulate(sum, sum_over(first, last, [&](std::int64_t i) {
-                 return cells.mass[i] *
-                        log2_of_ratio(cells.mass[i] / weight, of_class[cells.label[i]] / total);
-               }));
+    Pair<double> part{0, 0};
+    for (std::int64_t i = first; i < last; ++i) accumulate(part, cells.mass[i]);
+    for (std::int64_t i = first; i < last; ++i)
+      accumulate(sum,
+                 cells.mass[i] * association(cells.mass[i], part, of_class[cells.label[i]], total));
   });
-  return {std::max(sum.rounded() / total, 0.0),
-          of_part(of_parts.data(), of_parts.size(), total, "entropy") / total};
+  const double own = of_part(of_parts.data(), of_parts.size(), total.rounded(), "entropy");
+  return {std::clamp(sum.rounded(), 0.0, own) / total.rounded(), own / total.rounded()};
 }
 
 }  // namespace fusedloss

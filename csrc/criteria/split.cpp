@@ -83,6 +83,40 @@ struct Misclassification : Side {
   double of_pure_row(std::uint32_t) const { return 1; }
 };
 
+// The gain ratio of a side that has little of the weight, where differences of purities would be
+// rounding errors. No term here is larger than the split's own entropy.
+class LightSide {
+ public:
+  static constexpr double kLargestShare = 1e-3;
+
+  LightSide(const std::vector<double>& node_counts, double node_weight)
+      : node_counts_(node_counts),
+        node_weight_(node_weight),
+        counts_(node_counts.size()),
+        terms_(counts_) {}
+
+  void add(std::int32_t rank, double weight) {
+    accumulate(sum_, -terms_[rank]);
+    accumulate(sum_, terms_[rank] = parting(node_counts_[rank], counts_[rank] += weight));
+  }
+  double ratio(double weight) const { return 1 - sum_.rounded() / parting(node_weight_, weight); }
+
+ private:
+  // The whole weight times the entropy of its two parts.
+  static double parting(double whole, double part) {
+    const double smaller = std::min(part, whole - part);
+    if (!(smaller > 0)) return 0;
+    const double share = smaller / whole;
+    const double of_rest = share > 0x1p-60 ? (1 - share) * std::log1p(-share) / share : -1;
+    return smaller * (std::log(whole) - std::log(smaller) - of_rest);
+  }
+
+  const std::vector<double>& node_counts_;
+  double node_weight_;
+  std::vector<double> counts_, terms_;
+  Pair<double> sum_{0, 0};
+};
+
 template <class Criterion, bool Ratio> class Search {
  public:
   explicit Search(const SplitJob& job)
@@ -96,6 +130,7 @@ template <class Criterion, bool Ratio> class Search {
       impurity_ += weight_of(row) * node.of_pure_row(row);
     }
     weight_ = node.weight;
+    if constexpr (Ratio) counts_ = node.counts;
     purity_ = node.purity();
     impurity_ = std::abs(impurity_ - purity_) / weight_;
   }
@@ -132,8 +167,7 @@ template <class Criterion, bool Ratio> class Search {
 
   Split scan(std::int64_t feature, Sample* samples, Sample* spare, double* numbers,
              double* right_weights) const {
-    View column = job_.matrix.leading(1);
-    column.data += feature * column.strides[1];
+    const View column = job_.matrix.column(feature);
     Operand(column, Traversal(column), current_target()).copy_to(numbers, 0, column.shape[0]);
     note_work(column.shape[0]);
     Split best;
@@ -148,25 +182,34 @@ template <class Criterion, bool Ratio> class Search {
 
     // A split at i has the rows from i on to its right.
     Criterion left(job_, information_), right(job_, information_);
-    double* right_purities = numbers;
+    LightSide light_left(counts_, weight_), light_right = light_left;
+    const double light = Ratio ? LightSide::kLargestShare * weight_ : 0;
+    double* right_purities = numbers;  // or its ratio, while it is light
     for_steps(1, count - job_.least_leaf + 1, [&](std::int64_t from_end) {
       const std::int64_t i = count - from_end;
       add(right, sorted[i].row);
       right_purities[i] = right.purity();
       if constexpr (Ratio) right_weights[i] = right.weight;
+      if (Ratio && right.weight < light) {
+        light_right.add(job_.ranks[sorted[i].row], weight_of(sorted[i].row));
+        right_purities[i] = light_right.ratio(right.weight);
+      }
     });
     for_steps(1, count - job_.least_leaf + 1, [&](std::int64_t i) {
-      add(left, sorted[i - 1].row);
+      const std::uint32_t row = sorted[i - 1].row;
+      add(left, row);
+      if (Ratio && left.weight < light) light_left.add(job_.ranks[row], weight_of(row));
       const double below = sorted[i - 1].value, above = sorted[i].value;
       if (i < job_.least_leaf || below == above) return;
       double gain = left.purity() + right_purities[i] - purity_;
-      if constexpr (Ratio) {
-        // Below this, the ratio would be one of rounding errors.
-        const double own =
-            information_(weight_) - information_(left.weight) - information_(right_weights[i]);
-        gain = own > 1e-9 * weight_ ? gain / own : 0;
-      } else {
+      if constexpr (!Ratio) {
         gain /= weight_;
+      } else if (left.weight < light) {
+        gain = light_left.ratio(left.weight);
+      } else if (right_weights[i] < light) {
+        gain = right_purities[i];
+      } else {
+        gain /= information_(weight_) - information_(left.weight) - information_(right_weights[i]);
       }
       if (beats(gain, best)) best = {feature, below, above, gain};
     });
@@ -175,6 +218,7 @@ template <class Criterion, bool Ratio> class Search {
 
   const SplitJob& job_;
   const Information information_;
+  std::vector<double> counts_;
   double weight_, purity_, impurity_ = 0;
 };
 

@@ -25,8 +25,9 @@ class Crowding {
   // so it costs the same however long the program spends between our calls.
   bool is_felt(double work) {
     const double left = work_left_.load(std::memory_order_relaxed);
-    if (left > 0) work_left_.store(left - work, std::memory_order_relaxed);
-    return left > 0;
+    if (left <= 0 || work > 2 * pause_.load(std::memory_order_relaxed)) return false;
+    work_left_.store(left - work, std::memory_order_relaxed);
+    return true;
   }
 
   // Whether there was time since the last region for someone to wait for an idle thread of ours.

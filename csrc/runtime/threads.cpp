@@ -22,8 +22,8 @@ namespace {
 
 // About 4 microseconds, the least that repays waking a thread.
 constexpr double kWorkPerThread = 24'000;
-// About 6 ms, which is what sharing cores costs: a time slice or two.
-constexpr double kWorkPerStall = 1500 * kWorkPerThread;
+// About 25 ms, the most that sharing cores with BLAS was seen to cost a call: several time slices.
+constexpr double kWorkPerStall = 6000 * kWorkPerThread;
 
 #if defined(_OPENMP)
 int openmp_limit() {

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import abc
 import functools
+from collections.abc import Callable
 from typing import Any, Literal, overload
 
 from numpy.typing import ArrayLike
@@ -12,7 +13,7 @@ from fusedloss._inputs import Array
 from fusedloss._inputs.arrays import Input
 from fusedloss._inputs.domains import Domain
 from fusedloss._loss.constants import best_constant
-from fusedloss._loss.links import Link, read_scores
+from fusedloss._loss.links import Link
 from fusedloss._loss.traits import Curvature, Traits
 from fusedloss._loss.values import Parameterised
 
@@ -175,8 +176,11 @@ class Loss(Parameterised, abc.ABC):
 
     def inverse_link(self, y_pred: ArrayLike) -> Array:
         """Raw scores as the means or probabilities that they stand for."""
-        link = self._link()
-        return self._linked(link, read_scores(link, y_pred))
+        return self._inverse_link(y_pred)
+
+    @functools.cached_property
+    def _inverse_link(self) -> Callable[[object], Array]:
+        return self._linker(self._link())
 
     def _link(self) -> Link:
         if (link := self._traits.link) is None:
@@ -186,7 +190,7 @@ class Loss(Parameterised, abc.ABC):
         return link
 
     @abc.abstractmethod
-    def _linked(self, link: Link, z: Input) -> Array: ...
+    def _linker(self, link: Link) -> Callable[[object], Array]: ...
 
     @abc.abstractmethod
     def _mean_within(self, y: Input, weight: Input | None, domain: Domain) -> float | None:

@@ -85,7 +85,9 @@ def best_constants(
 ) -> Array:
     """Of some parts of the rows, each with weight. The loss has checked all of them together."""
     constant, has_masks = _constant_of(loss, shift), y.mask is not None or shift.mask is not None
-    is_plain = not has_masks and len(y.shape) == 1 and shift.shape == y.shape
+    is_plain = (
+        not (has_masks or loss._traits.has_columns) and len(y.shape) == 1 and shift.shape == y.shape
+    )
     if not is_plain or not np.isfinite(offsets := shift.floats()).all():
         weights = [None if weight is None else weight[rows] for rows in parts]
         pairs = zip(parts, weights, strict=True)

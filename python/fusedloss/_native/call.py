@@ -1,5 +1,6 @@
 """Runs a loss on the kernels."""
 
+from collections.abc import Callable
 from typing import Any, NoReturn
 
 from fusedloss._inputs import Array
@@ -60,8 +61,8 @@ class Fused(Loss):
         faults.check_call(self._traits, call, prediction)
         raise faults.mean_of_nothing(self._traits, call)
 
-    def _linked(self, link: Link, z: Input) -> Array:
-        return kernels.linked(link, z)
+    def _linker(self, link: Link) -> Callable[[object], Array]:
+        return kernels.Linker(link).linked
 
     def _mean_within(self, y: Input, weight: Input | None, domain: Domain) -> float | None:
         if y.mask is not None or (weight and weight.mask is not None):

@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fusedloss._inputs import Array
-from fusedloss._inputs.arrays import Input, repeated
+from fusedloss._inputs.arrays import repeated
 from fusedloss._inputs.domains import FINITE, NUMBER, Domain
 from fusedloss._loss.base import LEAST_CURVATURE
-from fusedloss._loss.links import SOFTMAX, Link, check_scores
+from fusedloss._loss.links import SOFTMAX, Link, check_scores, read_scores
 from fusedloss._native import core
 
 # The name of a formula in csrc/formulas, followed by its parameters.
@@ -50,18 +50,22 @@ def average(values: Array, weight: Array | None = None, domain: Domain = FINITE)
     return deviation_within(domain)(0, _ZERO, values, weight, "mean", None, None)  # type: ignore[no-any-return]
 
 
-def linked(link: Link, z: Input) -> Array:
-    scores = z.values if z.mask is None else z
-    try:
-        if link is SOFTMAX:
-            return _SOFTMAX(1, repeated(_FALSE, z.shape[:-1]), scores, None, "sum", None, None)[1]  # type: ignore[no-any-return]
-        return _kernel_of_link(link.formula)(0, z.values, scores, None, "none", None, None)  # type: ignore[no-any-return]
-    except core.InvalidInput:
-        pass
-    check_scores(link, z)
-    raise AssertionError("the kernel refused scores that passed every check")
+class Linker:
+    """An inverse link. It reads and refuses scores for its kernel, as a loss does."""
 
+    def __init__(self, link: Link) -> None:
+        self._link = link
+        self._kernel = _SOFTMAX if link is SOFTMAX else kernel_of(*link.formula, domain=NUMBER)
 
-@functools.cache
-def _kernel_of_link(formula: Formula) -> "core.Kernel":
-    return kernel_of(*formula, domain=NUMBER)
+    def linked(self, y_pred: object) -> Array:
+        if self._link is SOFTMAX:  # whose probabilities come as a gradient
+            return self._kernel(1, None, y_pred, None, "sum", None, self)[1]  # type: ignore[no-any-return]
+        return self._kernel(0, y_pred, y_pred, None, "none", None, self)  # type: ignore[no-any-return]
+
+    def _read(self, _order: int, _y: object, y_pred: object, *_: object) -> tuple[Any, ...]:
+        z = read_scores(self._link, y_pred)
+        unused = repeated(_FALSE, z.shape[:-1]) if self._link is SOFTMAX else z.values
+        return unused, z, None, ()
+
+    def _refuse(self, arguments: tuple[Any, ...], _: object) -> None:
+        check_scores(self._link, arguments[1])

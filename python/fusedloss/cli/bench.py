@@ -19,6 +19,7 @@ DEFAULT_SIZE = 200_003
 _LARGEST_SIZE = 50_000_000
 _CLASSES = 10
 _ROUNDS = 2
+_SAME_JOB = 1e-2
 # Long enough for the idle threads of NumPy's BLAS to stop spinning.
 _TURN_SECONDS = 0.06
 
@@ -55,10 +56,14 @@ def _best_seconds(call: Callable[[], object]) -> float:
 
 def _disagreement(ours: Sequence[Array], theirs: Sequence[Array]) -> float:
     """The largest difference in the value or the gradient, relative to that result's size."""
-    gaps = [np.abs(a - b).max() / (np.abs(b).max() or 1) for a, b in zip(ours, theirs, strict=True)]
-    return float(max(gaps))
+    gaps = []
+    for a, b in zip(ours, theirs, strict=True):
+        size = np.abs(b).max(initial=0, where=np.isfinite(b)) or 1
+        gaps.append(np.where(a == b, 0, np.abs(np.subtract(a, b))).max() / size)
+    return float(np.max(gaps))  # which keeps a NaN
 
 
+@np.errstate(all="ignore")
 def run(names: Sequence[str], size: int, dtype: str) -> None:
     if size > _LARGEST_SIZE:
         raise ValueError(
@@ -75,10 +80,12 @@ def run(names: Sequence[str], size: int, dtype: str) -> None:
         twin = getattr(reference, type(loss).__name__)(**loss._parameters)
         y, z = _data(loss, size, dtype)
         ours = functools.partial(loss.value_and_grad, y, z)
-        gap = _disagreement(ours(), twin.value_and_grad(y, z))
+        results = ours()
+        gap = _disagreement(results, twin.value_and_grad(y, z))
         calls: list[Callable[[], object]] = [ours]
         if formula := formula_of(loss):
-            calls.append(functools.partial(formula, np, y, z, 1 / len(y)))
+            rival = functools.partial(formula, np, y, z, 1 / len(y))
+            calls += [rival] if _disagreement(rival(), results) < _SAME_JOB else []
         seconds, *plain = np.min([list(map(_best_seconds, calls)) for _ in range(_ROUNDS)], axis=0)
         theirs = ratio = "-"
         if plain:
@@ -92,4 +99,4 @@ def run(names: Sequence[str], size: int, dtype: str) -> None:
     print("\nNumPy runs the plain formulas in place, in the same type, and checks nothing.")
     print("The disagreement is with fusedloss.reference, which is careful and much slower.")
     if len(ratios) < len(losses):
-        print("A dash marks a loss with options that those formulas leave out.")
+        print("A dash means that they lack one of the loss's options, or get it wrong.")

@@ -73,7 +73,9 @@ def log_cosh(xp: Any, y: Any, z: Any, k: float) -> Pair:
     grad = xp.tanh(r)
     xp.abs(r, out=r)
     value = r.sum()
-    xp.log1p(xp.abs(grad, out=r), out=r)  # log cosh r = |r| - log1p(|tanh r|)
+    xp.abs(grad, out=r)
+    r += 1
+    xp.log(r, out=r)  # log cosh r = |r| - log(1 + |tanh r|)
     grad *= k
     return (value - r.sum()) * k, grad
 
@@ -177,17 +179,25 @@ def exponential(xp: Any, s: Any, z: Any, k: float) -> Pair:
 def softplus_and_sigmoid(xp: Any, z: Any) -> Pair:
     e = xp.abs(z)
     xp.exp(xp.negative(e, out=e), out=e)
-    xp.log1p(e, out=e)
+    e += 1
+    xp.log(e, out=e)  # NumPy's log1p has no SIMD on most CPUs
     softplus = z.clip(0, None)
     softplus += e
     return softplus, xp.exp(xp.subtract(z, softplus, out=e), out=e)
 
 
 def logistic(xp: Any, y: Any, z: Any, k: float) -> Pair:
-    softplus, grad = softplus_and_sigmoid(xp, z)
+    total = xp.abs(z)
+    linear = (total.sum() + z.sum()) / 2 - y @ z
+    xp.exp(xp.negative(total, out=total), out=total)
+    total += 1
+    grad = xp.reciprocal(total)
+    grad -= 0.5
+    xp.copysign(grad, z, out=grad)
+    grad += 0.5
     grad -= y
     grad *= k
-    return (softplus.sum() - y @ z) * k, grad
+    return (linear + xp.log(total, out=total).sum()) * k, grad
 
 
 def focal(xp: Any, s: Any, z: Any, k: float, gamma: float) -> Pair:
@@ -298,10 +308,10 @@ def tweedie_deviance(xp: Any, y: Any, mu: Any, k: float, power: float) -> Pair:
 
 
 def squared_log_error(xp: Any, y: Any, z: Any, k: float) -> Pair:
-    grad, other = xp.log1p(z), xp.log1p(y)
-    grad -= other
+    grad, shifted = y + 1, z + 1
+    xp.log(xp.divide(shifted, grad, out=grad), out=grad)
     value = (grad @ grad) * k
-    grad /= xp.add(z, 1, out=other)
+    grad /= shifted
     grad *= 2 * k
     return value, grad
 

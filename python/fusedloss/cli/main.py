@@ -73,7 +73,7 @@ def _parser() -> argparse.ArgumentParser:
 
     race = commands.add_parser(
         "bench",
-        help="time each loss against its NumPy reference",
+        help="race each loss against NumPy",
         epilog=_losses_by_scale(),
         formatter_class=layout,
     )

@@ -2,6 +2,8 @@
 
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from fusedloss._inputs import Array, domains
 from fusedloss._inputs.arrays import Input
 from fusedloss._inputs.errors import Search, check_rows
@@ -16,7 +18,10 @@ FEW_RANKS = 16
 
 
 class Weights(NamedTuple):
-    """The given weights are `unit` times `values`, whose squares and sums stay in range."""
+    """The given weights are `unit` times `values`, whose squares and sums stay in range.
+
+    One that would underflow stays above 0, so that its row still counts.
+    """
 
     values: Array | None
     unit: float = 1.0
@@ -33,7 +38,7 @@ def checked_weights(sample_weight: object, rows: int) -> Weights:
     values, largest = plain_weights(sample_weight, rows)
     if values is None or core.are_ordinary_weights(values, rows):
         return Weights(values)
-    return Weights(values / largest, largest)
+    return Weights(np.maximum(values / largest, (values > 0) * 2.0**-1022), largest)
 
 
 def column_key(name: str, column: object, rows: int | None = None) -> Key:
@@ -75,10 +80,12 @@ def _unmasked(source: Input) -> Array:
     return source.values if source.mask is None else source.floats()
 
 
-def plain_moments(y: object, x: object, less: object, weights: object) -> ClassMoments | None:
-    """Of a user's own vectors, if they are plain and valid."""
+def plain_moments(
+    y: object, x: object, less: object, weights: object, rank: int = 1
+) -> ClassMoments | None:
+    """Of a user's own arrays, if they are plain and valid, and `x` has that rank."""
     found = core.class_moments(y, x, less, weights, False)
-    if found is None or not found[4]:
+    if found is None or not found[4] or found[2].ndim != rank:
         return None
     return tuple.__new__(ClassMoments, (as_labels_of(y, found[0]), *found[1:4]))
 

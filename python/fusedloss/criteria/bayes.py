@@ -29,6 +29,7 @@ from fusedloss.criteria._samples import (
     checked_weights,
     class_moments,
     column_key,
+    plain_moments,
 )
 
 
@@ -149,10 +150,8 @@ def categorical_nb(
     `smoothing` is added to each category's weight in each class, and `prior_smoothing` to each
     class's. With both 0, the estimates are those of maximum likelihood.
     """
-    smoothing, prior_smoothing = (
-        domains.NON_NEGATIVE.parameter(*x)
-        for x in [("smoothing", smoothing), ("prior_smoothing", prior_smoothing)]
-    )
+    smoothing = domains.NON_NEGATIVE.parameter("smoothing", smoothing)
+    prior_smoothing = domains.NON_NEGATIVE.parameter("prior_smoothing", prior_smoothing)
     if found := core.category_shares(y, X, sample_weight, smoothing, prior_smoothing, False):
         classes, log_prior, seen, logs = found
         categories = [as_labels_of(X, own) for own in seen]
@@ -187,27 +186,28 @@ def gaussian_nb(
 
     `var_smoothing` times the variance of a whole feature is added to its variance in each class.
     """
-    var_smoothing, prior_smoothing = (
-        domains.NON_NEGATIVE.parameter(*x)
-        for x in [("var_smoothing", var_smoothing), ("prior_smoothing", prior_smoothing)]
-    )
-    check_aligned({"X": X, "y": y, "sample_weight": sample_weight})
-    key = column_key("y", y)
-    weights = checked_weights(sample_weight, len(key.values))
-    classes, mass, means, spreads = class_moments(
-        "y", key, checked_matrix(X, len(key.values)), weights
-    )
-    variances, shares = spreads / mass[:, None], mass / mass.sum()
+    var_smoothing = domains.NON_NEGATIVE.parameter("var_smoothing", var_smoothing)
+    prior_smoothing = domains.NON_NEGATIVE.parameter("prior_smoothing", prior_smoothing)
+    moments, unit = plain_moments(y, X, None, sample_weight, rank=2), 1.0
+    if moments is None:
+        check_aligned({"X": X, "y": y, "sample_weight": sample_weight})
+        key = column_key("y", y)
+        weights = checked_weights(sample_weight, len(key.values))
+        moments = class_moments("y", key, checked_matrix(X, len(key.values)), weights)
+        unit = weights.unit
+    classes, mass, means, spreads = moments
+    variances, shares = spreads / mass[:, None], mass / np.add.reduce(mass)
     gaps = means - means[0]
-    is_constant = ~(gaps.any(axis=0) | variances.any(axis=0))
-    variances += var_smoothing * (shares @ (variances + (gaps - shares @ gaps) ** 2))
-    if (is_spike := (variances == 0) & (~is_constant | is_constant.all())).any():
-        k, j = np.argwhere(is_spike)[0]
-        raise ValueError(
-            f"X[:, {j}] is constant in class {classes[k]}, so it has no density: "
-            "var_smoothing must be above 0, and some feature must vary"
-        )
-    log_prior = core.log_shares(mass, prior_smoothing / weights.unit)
+    variances += var_smoothing * (shares @ (variances + np.square(gaps - shares @ gaps)))
+    if np.count_nonzero(variances) < variances.size:
+        is_constant = ~(gaps.any(axis=0) | variances.any(axis=0))
+        if (is_spike := (variances == 0) & (~is_constant | is_constant.all())).any():
+            k, j = np.argwhere(is_spike)[0]
+            raise ValueError(
+                f"X[:, {j}] is constant in class {classes[k]}, so it has no density: "
+                "var_smoothing must be above 0, and some feature must vary"
+            )
+    log_prior = core.log_shares(mass, prior_smoothing / unit)
     return GaussianModel(classes, log_prior, means, variances, feature_names=column_names(X))
 
 

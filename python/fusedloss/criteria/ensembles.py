@@ -14,6 +14,7 @@ from fusedloss._inputs.arrays import as_input
 from fusedloss._inputs.frames import check_aligned
 from fusedloss._inputs.keys import with_keys
 from fusedloss._inputs.votes import LabelTable
+from fusedloss._inputs.weights import checked_weights as plain_weights
 from fusedloss._loss.base import Loss
 from fusedloss._loss.constants import MEAN, best_constants
 from fusedloss._names import as_fused
@@ -82,7 +83,7 @@ def adaboost_step(
     scores: Any = as_input("predictions", predictions)
     if scores.values.itemsize < 8 and scores.values.dtype.kind in "fV":
         scores = scores._replace(values=scores.floats())  # or the loss would round the weights
-    missed = _ZERO_ONE(labels, scores, sample_weight=weight, reduction="none").reshape(-1)
+    missed = _ZERO_ONE._evaluate(0, labels, scores, weight, "none", None).ravel()
     wrong, right = core.rebalance(missed, weight)
     alpha = math.log(max(right, _LEAST_ODDS * wrong) / max(wrong, _LEAST_ODDS * right)) / 2
     return AdaBoostStep(wrong / (wrong + right), alpha, missed)
@@ -107,7 +108,16 @@ def leaf_constants(
     key = column_key("leaf", leaf, targets.shape[0])
     weights = checked_weights(sample_weight, targets.shape[0])
     call: Any = (targets, offsets)
-    if is_mean and targets.mask is None and targets.shape == offsets.shape == key.values.shape:
+    # Each leaf scales its own weights, if theirs lie too far apart for one unit.
+    weight = (
+        weights.values if weights.unit == 1 else plain_weights(sample_weight, len(key.values))[0]
+    )
+    if (
+        is_mean
+        and weights.unit == 1
+        and targets.mask is None
+        and targets.shape == offsets.shape == key.values.shape
+    ):
         # A residual may be too large to square, which the general way does not mind.
         with contextlib.suppress(ValueError):
             leaves = class_moments("leaf", key, targets, weights, offsets)
@@ -121,7 +131,5 @@ def leaf_constants(
     )
     ranks = np.flatnonzero(mass)
     check_present("leaf", key, ranks, weights)
-    constants = best_constants(
-        fused, targets, weights.values, offsets, [parts[k] for k in ranks.tolist()]
-    )
+    constants = best_constants(fused, targets, weight, offsets, [parts[k] for k in ranks.tolist()])
     return LeafConstants(key.labels(ranks).values, constants)

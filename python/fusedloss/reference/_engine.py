@@ -2,7 +2,7 @@
 
 import abc
 import itertools
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, ClassVar
 
 import numpy as np
@@ -13,7 +13,7 @@ from fusedloss._inputs.domains import Domain
 from fusedloss._loss import faults
 from fusedloss._loss.arguments import Arguments, read_arguments
 from fusedloss._loss.base import LEAST_CURVATURE, Loss
-from fusedloss._loss.links import Link
+from fusedloss._loss.links import Link, read_scores
 from fusedloss._native.call import Fused
 from fusedloss.reference._curvature import curvature
 from fusedloss.reference._links import linked
@@ -108,8 +108,8 @@ class Reference(Fused):
 
         return self._copy(_terms=terms)
 
-    def _linked(self, link: Link, z: Input) -> Array:
-        return linked(link, z)
+    def _linker(self, link: Link) -> Callable[[object], Array]:
+        return lambda y_pred: linked(link, read_scores(link, y_pred))
 
     def _mean_within(self, y: Input, weight: Input | None, domain: Domain) -> None:
         return None

@@ -1,12 +1,16 @@
 """`fusedloss.criteria` in plain NumPy, by the definitions. It assumes valid input."""
 
 import itertools
+import math
+from collections import defaultdict
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
 
 from fusedloss._inputs import Array
 from fusedloss._loss.base import Loss
+from fusedloss._names import get_loss
 from fusedloss.reference._links import softmax
 
 
@@ -48,16 +52,39 @@ def tree_cost(
     )
 
 
+def _shared_bits(a: Array, b: Array, weight: Array) -> float:
+    """Their mutual information. Fractions keep the digits of a cell that has little weight."""
+    rows, columns = (np.unique(x, return_inverse=True)[1] for x in (a, b))
+    width = int(columns.max()) + 1
+    cells, cell_of_row = np.unique(rows * width + columns, return_inverse=True)
+    masses = dict(zip(cells.tolist(), map(Fraction, np.bincount(cell_of_row, weight)), strict=True))
+    of_rows, of_columns = defaultdict[int, Fraction](Fraction), defaultdict[int, Fraction](Fraction)
+    for cell, mass in masses.items():
+        of_rows[cell // width] += mass
+        of_columns[cell % width] += mass
+    total, bits = sum(of_rows.values(), Fraction()), 0.0
+    for cell, mass in masses.items():
+        ratio = mass * total / (of_rows[cell // width] * of_columns[cell % width])
+        is_near = abs(ratio - 1) < 0.5
+        log = (
+            math.log1p(ratio - 1)
+            if is_near
+            else math.log(max(float(min(ratio, Fraction(1e300))), 1e-300))
+        )
+        bits += float(mass / total) * log / math.log(2)
+    return bits
+
+
 def _gain(y: Array, part: Array, weight: Array, criterion: str) -> float:
-    gain = _impurity(y, weight, criterion) - tree_cost(y, part, criterion, 0, weight) / float(
-        weight.sum()
-    )
-    return gain / (entropy(part, weight) or np.inf) if criterion == "gain_ratio" else gain
+    if criterion == "gain_ratio":
+        return _shared_bits(y, part, weight) / (_shared_bits(part, part, weight) or np.inf)
+    total = float(weight.sum())
+    return _impurity(y, weight, criterion) - tree_cost(y, part, criterion, 0, weight) / total
 
 
 def information_gain(y: Any, feature: Any, sample_weight: Any = None) -> float:
     weight, y, feature = _counted(sample_weight, y, feature)
-    return _gain(y, feature, weight, "entropy")
+    return _shared_bits(y, feature, weight)
 
 
 def gain_ratio(y: Any, feature: Any, sample_weight: Any = None) -> float:
@@ -134,24 +161,27 @@ def gaussian_joint(
 
 def bayes_decision(joint_log_likelihood: Any, cost_matrix: Any = None) -> Array:
     joint = np.asarray(joint_log_likelihood, float)
-    return np.asarray(
-        (-joint if cost_matrix is None else softmax(joint) @ cost_matrix).argmin(axis=1)
-    )
+    if cost_matrix is None:
+        return np.asarray(joint.argmax(axis=1))
+    regrets = np.asarray(cost_matrix, float) - np.min(cost_matrix, axis=1, keepdims=True)
+    chances = np.maximum(softmax(joint), np.isfinite(joint) * 1e-260)
+    return np.asarray((chances @ regrets).argmin(axis=1))
 
 
 def knn_risk(y: Any, neighbor_labels: Any, sample_weight: Any = None) -> Array:
     classes = np.unique(neighbor_labels)
     votes = (np.asarray(neighbor_labels)[..., None] == classes).cumsum(axis=1)
-    return np.asarray(
-        np.average(classes[votes.argmax(axis=-1)] != np.asarray(y)[:, None], 0, sample_weight)
+    weight, is_wrong = _counted(
+        sample_weight, classes[votes.argmax(axis=-1)] != np.asarray(y)[:, None]
     )
+    return np.asarray(np.average(is_wrong, 0, weight))
 
 
 def adaboost_step(
     y: Any, predictions: Any, sample_weight: Any = None
 ) -> tuple[float, float, Array]:
     is_wrong = (np.asarray(y) > 0) != (np.asarray(predictions) > 0)
-    weight = np.ones(len(is_wrong)) if sample_weight is None else np.asarray(sample_weight, float)
+    weight = np.ones(len(is_wrong)) * (1 if sample_weight is None else np.asarray(sample_weight))
     error = float(np.average(is_wrong, weights=weight))
     alpha = float(np.log(max(1 - error, 2.0**-52) / max(error, 2.0**-52)) / 2)
     weight = weight * np.exp(np.where(is_wrong, alpha, -alpha))
@@ -159,9 +189,10 @@ def adaboost_step(
 
 
 def leaf_constants(
-    loss: Loss, y: Any, scores: Any, leaf: Any, sample_weight: Any = None
+    loss: Loss | str, y: Any, scores: Any, leaf: Any, sample_weight: Any = None
 ) -> tuple[Array, Array]:
     weight, y, scores, leaf = _counted(sample_weight, y, scores, leaf)
+    loss = get_loss(loss) if isinstance(loss, str) else loss
     leaves = (leaf == label for label in np.unique(leaf))
     return np.unique(leaf), np.array(
         [loss.best_constant(y[k], sample_weight=weight[k], offset=scores[k]) for k in leaves]
