@@ -171,3 +171,22 @@ def test_streamed_results_have_the_bits_of_small_ones(isa, dtype, offset):
         small = loss.value_grad_hess(y[part], z[part], reduction="none")
         assert_same_bits([x[part] for x in whole], small)
     np.testing.assert_allclose(whole[2][::700_001], np.exp(z[::700_001]), rtol=1e-6)
+
+
+@pytest.mark.parametrize("order", ["C", "F"])
+@pytest.mark.parametrize("classes", [3, 301, 70_001])
+@pytest.mark.parametrize("loss", [fl.SoftmaxCrossEntropy(), fl.MulticlassHinge()], ids=repr)
+def test_streamed_rows_equal_those_that_are_not(loss, classes, order):
+    rng, rows = np.random.default_rng(0), 2 * N // classes
+    z = np.asarray(rng.standard_normal((rows, classes), np.float32), order=order)
+    y, z[rows // 2, 1] = rng.integers(classes, size=rows), -np.inf
+    y[rows // 2], copy = 1, z.copy(order)  # an infinite loss, whose row is redone on its own
+    wanted = loss.value_and_grad(y, copy, reduction="none", out=copy)
+    assert_same_bits(loss.value_and_grad(y, z, reduction="none"), wanted)
+
+
+def test_a_streamed_output_of_another_type():
+    y, z = np.random.default_rng(0).normal(size=(2, 2 * N))
+    out = np.empty(2 * N + 1, np.float32)[1:]
+    SQUARED.value_and_grad(y, z, reduction="sum", out=out)
+    assert (out == (2 * (z - y)).astype(np.float32)).all()

@@ -5,13 +5,14 @@
 namespace fusedloss {
 
 Matrix::Matrix(const MaskedView& view, const Traversal& rows, std::int64_t classes,
-               const Target& target)
+               const Target& target, bool may_stream)
     : target_(target),
       rows_(rows.size()),
       classes_(classes),
       by_rows_(view, rows.with_next_axis(true), target),
       by_classes_(view, rows.with_next_axis(false), target) {
   if (!view.values) return;
+  if (may_stream) by_rows_.values.stream_if_large(), by_classes_.values.stream_if_large();
   class_stride_ = view.values.strides[rows.rank()];
   for (int axis = 0; axis < rows.rank(); ++axis) {
     const std::int64_t stride = std::abs(view.values.strides[axis]);
@@ -68,7 +69,7 @@ void Matrix::write_columns(Grid<const T> from, const Rectangle& area, Buffer<T>&
     return;
   }
   const bool is_whole = area.classes == classes_;
-  T* direct = is_whole ? by_rows_.values.direct_run<T>(first, count) : nullptr;
+  T* direct = is_whole && !streams() ? by_rows_.values.direct_run<T>(first, count) : nullptr;
   T* rows = direct ? direct : dense.at_least(count);
   transposes<T>().to_rows(from, rows, area.rows, area.classes);
   if (direct) return;

@@ -26,9 +26,12 @@ template <class T> Grid<T> room_for_columns(Buffer<T>& memory, const Rectangle& 
 class Matrix {
  public:
   // `rows` is a traversal of all axes but the last, which has `classes` elements.
-  Matrix(const MaskedView& view, const Traversal& rows, std::int64_t classes, const Target& target);
+  Matrix(const MaskedView& view, const Traversal& rows, std::int64_t classes, const Target& target,
+         bool may_stream = false);
 
   explicit operator bool() const { return bool(by_rows_.values); }
+
+  bool streams() const { return by_rows_.values.streams() || by_classes_.values.streams(); }
 
   // Whether the rows of a class lie closer together than the classes of a row.
   bool is_class_major() const { return is_class_major_; }

@@ -154,22 +154,26 @@ template <class T> void Operand::copy_to(T* to, std::int64_t begin, std::int64_t
 
 template <class T>
 void Operand::copy_from(const T* from, std::int64_t begin, std::int64_t count) const {
-  const auto convert = [&](const T* part, char* to, std::int64_t size) {
+  const auto convert = [&](const T* part, char* to, std::int64_t items) {
     const char* bytes = reinterpret_cast<const char*>(part);
     if (dtype_ == kFloat64)
-      return converters_.to_double[kDtypeOf<T>](bytes, reinterpret_cast<double*>(to), size);
+      return converters_.to_double[kDtypeOf<T>](bytes, reinterpret_cast<double*>(to), items);
     const auto to_float =
         kDtypeOf<T> == kFloat32 ? converters_.to_float[kFloat32] : converters_.round_doubles;
-    to_float(bytes, reinterpret_cast<float*>(to), size);
+    to_float(bytes, reinterpret_cast<float*>(to), items);
   };
-  if (is_plain_) return convert(from, data_ + begin * kItemSize[dtype_], count);
+  const std::int64_t size = kItemSize[dtype_];
+  if (is_plain_ && !streams_) return convert(from, data_ + begin * size, count);
+  if (streams_ && dtype_ == kDtypeOf<T>)
+    return stream_copy(reinterpret_cast<const char*>(from), data_ + begin * size, count * size);
   alignas(64) char staged[kStagingBytes];
   const std::int64_t step = kStagingBytes / kItemSize[dtype_];
   for (std::int64_t done = 0; done < count; done += step) {
     const std::int64_t part = std::min(step, count - done);
     convert(from + done, staged, part);
     if (swapped_) swap_bytes(staged, dtype_, part);
-    move_items<false>(staged, begin + done, part);
+    streams_ ? stream_copy(staged, data_ + (begin + done) * size, part * size)
+             : move_items<false>(staged, begin + done, part);
   }
 }
 

@@ -5,6 +5,7 @@
 
 #include "arrays/view.hpp"
 #include "runtime/dispatch.hpp"
+#include "runtime/streaming.hpp"
 
 namespace fusedloss {
 
@@ -23,6 +24,12 @@ class Operand {
   // Whether all its elements are one item of memory.
   bool is_constant() const { return rank_ == 2 && strides_[0] == 0 && strides_[1] == 0; }
   std::int64_t item_size() const { return kItemSize[dtype_]; }
+
+  // For an output. Its writers then need a StreamFence.
+  void stream_if_large() {
+    streams_ = kCanStream && is_plain_ && extents_[0] * item_size() >= kLeastStreamedBytes;
+  }
+  bool streams() const { return streams_; }
 
   // The elements from `begin` on, if they already lie in memory as an array of T; else null.
   template <class T> T* direct(std::int64_t begin) const {
@@ -69,7 +76,8 @@ class Operand {
   const Converters& converters_;
   char* data_;
   Dtype dtype_;
-  bool swapped_, is_contiguous_ = false, has_plain_runs_ = false, is_plain_ = false;
+  bool swapped_, is_contiguous_ = false, has_plain_runs_ = false, is_plain_ = false,
+                 streams_ = false;
   int rank_ = 0;  // at least 2, after merging the axes that follow each other in memory
   std::int64_t extents_[kMaxRank], strides_[kMaxRank];
 };

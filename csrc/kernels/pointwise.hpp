@@ -25,7 +25,7 @@ template <class T> struct Block {
   const T* level = nullptr;
   // If y was converted, the memory that the next block will be converted from.
   const void* next_y = nullptr;
-  // Whether the outputs go past the cache: see Streaming.
+  // Whether the outputs go past the cache. They are then aligned to 16 bytes.
   bool streams = false;
 };
 

@@ -157,6 +157,7 @@ template <class T> class TileRunner {
     if (threads_ == 1) return visit_parts(own_, 0, parts);
     run_ranges(parts, threads_, [&](std::int64_t first, std::int64_t last) {
       const FloatMode mode(job_.loss.formula->saturates);
+      const StreamFence fence(job_.grad.streams());
       const auto sweeper = std::make_unique<RowSweeper<T>>(job_, kernels_);
       sweeper->state = state_;
       visit_parts(*sweeper, first, last);
@@ -217,6 +218,7 @@ template <class T> Tally run_tiles(const RowJob& job, const RowKernels<T>& kerne
       [&] { return std::make_unique<TileRunner<T>>(job, kernels, shares_rows ? threads : 1); },
       [&](auto& runner, std::int64_t begin, std::int64_t end) {
         const FloatMode mode(job.loss.formula->saturates);
+        const StreamFence fence(job.grad.streams());
         Tally tally;
         for (; begin < end; begin += height)
           runner->run(begin, std::min(height, end - begin), tally);

@@ -5,7 +5,6 @@
 #include "ops/reduction.hpp"
 #include "runtime/float_mode.hpp"
 #include "runtime/interrupts.hpp"
-#include "runtime/streaming.hpp"
 
 namespace fusedloss {
 namespace {
@@ -27,7 +26,10 @@ Pass::Pass(const Arrays& arrays, const Traversal& traversal, bool single)
       grad_(arrays.grad, traversal, target_),
       hess_(arrays.hess, traversal, target_),
       single_(single),
-      overwrites_z_(arrays.overwrites_z()) {}
+      overwrites_z_(arrays.overwrites_z()) {
+  if (overwrites_z_) return;  // an output that is also the input has been read already
+  for (Operand* output : {&values_, &grad_, &hess_}) output->stream_if_large();
+}
 
 Tally Pass::run(const BoundFormula& formula, const Scaling& scaling, Sums sums, bool write) const {
   const Step loss(target_, formula, scaling, write ? bool(grad_) + bool(hess_) : 0),
@@ -49,12 +51,10 @@ Tally Pass::run(const BoundFormula& formula, const Scaling& scaling, Sums sums, 
 
 Tally Pass::weigh() const { return run(kUnitLoss, {}, Sums::kWeight, false); }
 
-// An output that is also the input has been read already.
-template <class T> bool Pass::streams() const {
-  if (traversal_.size() * std::int64_t(sizeof(T)) < Streaming::kLeastBytes || overwrites_z_)
-    return false;
+template <class T> bool Pass::kernel_streams() const {
   const auto suits = [](const Operand& output) {
-    return !output || (output.direct<T>(0) && Streaming::can_write(output.direct<T>(0)));
+    const auto address = reinterpret_cast<std::uintptr_t>(output.direct<T>(0));
+    return !output || (output.streams() && address != 0 && address % 16 == 0);
   };
   return suits(values_) && suits(grad_) && suits(hess_);
 }
@@ -64,8 +64,8 @@ Tally Pass::run_chunk(const Step* loss, const Step* weight, bool write, std::int
                       std::int64_t end) const {
   alignas(64) T scratch[7][kBlockSize<T>];
   Tally tally;
-  const bool is_streamed = write && streams<T>();
-  const Streaming streaming(is_streamed);
+  const bool is_streamed = write && kernel_streams<T>();
+  const StreamFence fence(values_.streams() || grad_.streams() || hess_.streams());
   const bool is_y_constant = y_.values.is_constant() && !y_.mask;
   for (const std::int64_t first = begin; begin < end; begin += kBlockSize<T>) {
     const std::int64_t count = std::min(kBlockSize<T>, end - begin);

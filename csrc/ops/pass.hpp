@@ -22,7 +22,7 @@ class Pass {
   template <class T>
   Tally run_chunk(const Step* loss, const Step* weight, bool write, std::int64_t begin,
                   std::int64_t end) const;
-  template <class T> bool streams() const;
+  template <class T> bool kernel_streams() const;
   // Without `z`, the step sums the weights alone.
   template <class T>
   void rescue(const Step& step, const T* z, bool write, std::int64_t begin, std::int64_t count,

@@ -61,7 +61,9 @@ RowJob::RowJob(const MulticlassLoss& given, const Arrays& arrays, const Traversa
       values(arrays.values, rows, target),
       z(arrays.z, rows, classes, target),
       distributions({has_labels ? View() : arrays.y.values, {}}, rows, classes, target),
-      grad({arrays.grad, {}}, rows, classes, target),
+      // Measured: a formula that stashes in contiguous rows hides their reading behind its work.
+      grad({arrays.grad, {}}, rows, classes, target,
+           !arrays.overwrites_z() && (z.is_class_major() || !loss.formula->stashes)),
       hess({arrays.hess, {}}, rows, classes, target),
       has_weights(sample_weight.values || row_mask || !loss.class_weights.empty() ||
                   (has_labels && loss.ignored_label)),

@@ -20,7 +20,8 @@ template <class T> class RowSweeper {
     if (!job_.has_labels) panel_.target = input(job_.distributions, target_);
     if (job_.grad) {
       // A rescue reads the array itself, so lanes across rows may overwrite staged scores.
-      const Grid<T> grad = direct(job_.grad);
+      const Grid<T> grad =
+          job_.grad.streams() && area.classes == job_.classes ? Grid<T>() : direct(job_.grad);
       stages_grad_ = !grad.data;
       panel_.grad = stages_grad_ ? staged(across ? z_ : stash_) : grad;
       panel_.stash = job_.overwrites_z && !stages_grad_ ? staged(stash_) : panel_.grad;

@@ -198,6 +198,8 @@ def gaussian_nb(
     classes, mass, means, spreads = moments
     variances, shares = spreads / mass[:, None], mass / np.add.reduce(mass)
     gaps = means - means[0]
+    if max(map(abs, core.ends_of(gaps))) > 1e150:
+        raise ValueError("X is too large to square: rescale it")
     variances += var_smoothing * (shares @ (variances + np.square(gaps - shares @ gaps)))
     if np.count_nonzero(variances) < variances.size:
         is_constant = ~(gaps.any(axis=0) | variances.any(axis=0))
