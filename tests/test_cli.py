@@ -18,6 +18,7 @@ def test_info():
 @pytest.mark.parametrize(("dtype", "bound"), [("float64", 1e-14), ("float32", 1e-5)])
 def test_bench_reports_every_loss(capsys, monkeypatch, dtype, bound):
     monkeypatch.setattr(bench, "_TURN_SECONDS", 1e-3)
+    monkeypatch.setattr(bench, "_PAUSE_SECONDS", 0)
     assert main(["bench", "--size", "1e3", "--dtype", dtype]) == 0
     output = capsys.readouterr().out
     assert f"instruction set: {fl.info()['isa']}, threads: {fl.get_num_threads()}" in output

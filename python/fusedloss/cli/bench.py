@@ -20,8 +20,9 @@ _LARGEST_SIZE = 50_000_000
 _CLASSES = 10
 _ROUNDS = 2
 _SAME_JOB = 1e-2
+_TURN_SECONDS = 0.04
 # Long enough for the idle threads of NumPy's BLAS to stop spinning.
-_TURN_SECONDS = 0.06
+_PAUSE_SECONDS = 0.12
 
 
 def _data(loss: Loss, size: int, dtype: str) -> tuple[Array, Array]:
@@ -52,6 +53,11 @@ def _best_seconds(call: Callable[[], object]) -> float:
         call()
         best = min(best, time.perf_counter() - start)
     return best
+
+
+def _one_round(calls: Sequence[Callable[[], object]]) -> list[float]:
+    time.sleep(_PAUSE_SECONDS)
+    return list(map(_best_seconds, calls))
 
 
 def _disagreement(ours: Sequence[Array], theirs: Sequence[Array]) -> float:
@@ -86,7 +92,7 @@ def run(names: Sequence[str], size: int, dtype: str) -> None:
         if formula := formula_of(loss):
             rival = functools.partial(formula, np, y, z, 1 / len(y))
             calls += [rival] if _disagreement(rival(), results) < _SAME_JOB else []
-        seconds, *plain = np.min([list(map(_best_seconds, calls)) for _ in range(_ROUNDS)], axis=0)
+        seconds, *plain = np.min([_one_round(calls) for _ in range(_ROUNDS)], axis=0)
         theirs = ratio = "-"
         if plain:
             ratios.append(plain[0] / seconds)
