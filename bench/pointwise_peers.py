@@ -6,7 +6,6 @@ import types
 
 import jax
 import jax.numpy as jnp
-import numba
 import numpy as np
 import torch
 
@@ -24,7 +23,7 @@ FUNCTIONS = ("abs", "sign", "clip", "sqrt", "exp", "log", "log1p", "where")
 
 def namespace(module, at_least):
     functions = {name: getattr(module, name) for name in FUNCTIONS}
-    return types.SimpleNamespace(c=float, at_least=at_least, **functions)
+    return types.SimpleNamespace(at_least=at_least, **functions)
 
 
 TORCH, JAX = namespace(torch, torch.clamp_min), namespace(jnp, jnp.maximum)
@@ -115,56 +114,8 @@ def peers(case, y, z, w=None, buffers=()):
     return calls
 
 
-def scalar_namespace(dtype):
-    inlined = numba.njit(inline="always", fastmath=True)
-    module = types.ModuleType(f"scalar_{dtype.__name__}")
-    vars(module).update(
-        c=dtype,
-        abs=np.abs,
-        sqrt=np.sqrt,
-        exp=np.exp,
-        log=np.log,
-        log1p=np.log1p,
-        sign=inlined(lambda x: dtype(x > 0) - dtype(x < 0)),
-        clip=inlined(lambda x, low, high: min(max(x, low), high)),
-        at_least=inlined(lambda x, low: max(x, low)),
-        where=inlined(lambda condition, a, b: a if condition else b),
-    )
-    return module
-
-
-@functools.cache
-def numba_loop(name, dtype, parallel):
-    options = {"fastmath": True, "error_model": "numpy"}
-    formula = numba.njit(getattr(traced_formulas, name), inline="always", **options)
-    xp = scalar_namespace(dtype)
-
-    @numba.njit(parallel=parallel, **options)
-    def loop(y, z, grad):
-        total, k = 0.0, dtype(1 / len(z))
-        for i in numba.prange(len(z)):
-            value, slope = formula(xp, dtype(y[i]), z[i])
-            total += value
-            grad[i] = slope * k
-        return total / len(z)
-
-    return loop
-
-
-def yardsticks(case, y, z, w=None, buffers=()):
-    """A hand-written Numba loop, and the memory limit."""
-
-    def output():
-        return buffers[0] if buffers else np.empty(len(z), z.dtype)
-
-    def numba_call(loop):
-        def call():
-            grad = output()
-            value = loop(y, z, grad)
-            if case.formula == "root_mean_squared_error":
-                grad *= value**-0.5
-
-        return call
+def yardsticks(case, y, z, w=None):
+    """The memory limit, by each way that might be the fastest."""
 
     def limit(write, parallel):
         # A weighted mean needs its denominator first, and RMSE its total.
@@ -173,10 +124,7 @@ def yardsticks(case, y, z, w=None, buffers=()):
         read, arrays = bare_read(parallel), (y, z) if w is None else (w, w)
         return lambda: (read(*arrays), write())
 
-    calls = {
+    return {
         f"memory limit/{parallel}, {streams}": limit(write, parallel)
         for (parallel, streams), write in bare_writes(y, z, w).items()
     }
-    for parallel in (False, True) if w is None else ():
-        calls[f"Numba/{parallel}"] = numba_call(numba_loop(case.formula, z.dtype.type, parallel))
-    return calls

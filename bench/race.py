@@ -1,5 +1,6 @@
 """Times contenders in turn, round after round, and records each one's best seconds per call."""
 
+import functools
 import time
 
 import numpy as np
@@ -13,9 +14,9 @@ TURN_SECONDS = 0.06
 BATCH_SECONDS = 2e-4
 
 
-def best_of_turn(call):
+def best_of_turn(call, seconds=TURN_SECONDS):
     best, calls, began = np.inf, 1, time.perf_counter()
-    while (start := time.perf_counter()) - began < TURN_SECONDS:
+    while (start := time.perf_counter()) - began < seconds:
         for _ in range(calls):
             call()
         best = min(best, (time.perf_counter() - start) / calls)
@@ -66,6 +67,8 @@ def race(
     count, of which the fastest counts. Only the peers' results are compared with ours. BLAS threads
     spin for longer than a turn, so contenders that use them need a `pause` after each.
     """
+    if place["size"] == "1e3":  # where nothing uses threads
+        timer, pause = functools.partial(timer, seconds=TURN_SECONDS / 3), 0
     expected = ours()
     if isinstance(expected, tuple):
         expected = tuple(np.copy(part) for part in expected)

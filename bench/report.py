@@ -11,7 +11,7 @@ DOCS = Path(__file__).parent.parent / "docs"
 BEGIN, END = "<!-- bench/report.py writes from here -->", "<!-- to here -->"
 OURS, AVX2, LIMIT = "fusedloss", "fusedloss AVX2", "memory limit"
 PRODUCT, BUFFERED = "one X @ w", "our out="
-NOT_PEERS = {OURS, AVX2, LIMIT, PRODUCT, BUFFERED, "Numba"}
+NOT_PEERS = {OURS, AVX2, LIMIT, PRODUCT, BUFFERED}
 MISSES_IN_THE_MANUAL = 12
 TITLES = {
     "pointwise": "Pointwise losses",
@@ -82,9 +82,9 @@ def summary(cells):
         means = {size: mean_ratio(part) for (size,), part in sizes if size}
         by_size = ", ".join(f"{mean} at {size}" for size, mean in means.items() if mean)
         missed = f"{sum(map(is_missed, members))} of {len(members)}"
-        others = mean_ratio(members, "NumPy"), mean_ratio(members, "Numba"), missed
+        others = mean_ratio(members, "NumPy"), missed
         rows.append([TITLES[suite], f"**{mean_ratio(members)}**", by_size, *others])
-    return table(["Work", "Best peer", "By size", "NumPy", "Numba", "Cells that miss"], rows)
+    return table(["Work", "Best peer", "By size", "NumPy", "Cells that miss"], rows)
 
 
 def name_of(cell):

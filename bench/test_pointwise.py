@@ -66,4 +66,4 @@ def test_variant(benchmark, spec, variant, dtype, size):
             return loss.value_and_grad(y, z, sample_weight=w, out=out)
 
     place = cell("variants", f"{spec}, {variant}", size, dtype)
-    race(benchmark, place, ours, peers(case, y, z, w, buffers), yardsticks(case, y, z, w, buffers))
+    race(benchmark, place, ours, peers(case, y, z, w, buffers), yardsticks(case, y, z, w))

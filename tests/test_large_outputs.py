@@ -151,6 +151,7 @@ def test_nothing_is_kept_under_a_limit_on_address_space():
         pytest.skip("the sanitizer reserves terabytes")
     program = """
         resource.setrlimit(resource.RLIMIT_AS, (1 << 40, 1 << 40))
+        fl.set_num_threads(1)  # since a new thread takes address space too
         filled(1.0, 10**5)
         before = megabytes("VmSize")
         filled(1.0, 10**7)

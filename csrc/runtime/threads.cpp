@@ -142,7 +142,8 @@ void run_ranges(std::int64_t count, int threads,
   }
   if (failure) std::rethrow_exception(failure);
   if (watch && watch->was_stopped()) throw Interrupted();
-  crowding.note(began, first_range * ranges, 2 * displaced >= ranges);
+  crowding.note(began, first_range * ranges,
+                follows_a_gap ? std::optional(2 * displaced >= ranges) : std::nullopt);
 }
 
 }  // namespace fusedloss
