@@ -155,9 +155,10 @@ def zero_one_parts(y, z):
 
 def logistic_parts(y, z):
     main = z.mean(axis=0)
-    at_main = np.log1p(np.exp(main))
+    at_main = np.log(1 + np.exp(main))
     terms = np.exp(z)
-    return np.mean(at_main - y * main), np.log1p(terms, out=terms).mean() - at_main.mean()
+    terms += 1
+    return np.mean(at_main - y * main), np.log(terms, out=terms).mean() - at_main.mean()
 
 
 @pytest.mark.parametrize("size", ["1e3", "1e7"])

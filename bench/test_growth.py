@@ -10,10 +10,14 @@ import pytest
 import fusedloss as fl
 from race import best_of_turn
 
+# Only the smaller results would reuse memory by themselves, so both sizes get a buffer.
+OUT = np.empty(10**8)
 JOBS = {
-    "logistic value and gradient": lambda y, z, key: fl.Logistic().value_and_grad(y, z),
+    "logistic value and gradient": lambda y, z, key: fl.Logistic().value_and_grad(
+        y, z, out=OUT[: len(z)]
+    ),
     "softmax value and gradient": lambda y, z, key: fl.SoftmaxCrossEntropy().value_and_grad(
-        key[: len(z) // 1000], z.reshape(-1, 1000)
+        key[: len(z) // 1000], z.reshape(-1, 1000), out=OUT[: len(z)].reshape(-1, 1000)
     ),
     "r2_score": lambda y, z, key: fl.metrics.r2_score(y, z),
     "evaluate by 1,000 groups": lambda y, z, key: fl.evaluate(y, z, "mse", by=key),

@@ -66,6 +66,8 @@ def test_tracemalloc_sees_it():
 def test_a_released_block_is_used_again_without_page_faults(make):
     import resource
 
+    if is_sanitized():
+        pytest.skip("the sanitizer has page faults of its own")
     z = np.ones((5_000, 1_001))
     for _ in range(2):
         make(z)
