@@ -71,6 +71,7 @@ elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "^(aarch64|arm64|ARM64)$")
 endif()
 
 set(bindings
+  csrc/bindings/boosting.cpp
   csrc/bindings/call.cpp
   csrc/bindings/counts.cpp
   csrc/bindings/criteria.cpp
@@ -87,6 +88,8 @@ set(bindings
 pybind11_add_module(_core ${bindings}
   csrc/arrays/matrix.cpp
   csrc/arrays/operand.cpp
+  csrc/boosting/leaves.cpp
+  csrc/boosting/refit.cpp
   csrc/criteria/bayes.cpp
   csrc/criteria/counts.cpp
   csrc/criteria/impurity.cpp

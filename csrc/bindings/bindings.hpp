@@ -24,5 +24,6 @@ void register_keys(py::module_& module);
 void register_linear(py::module_& module);
 void register_counts(py::module_& module);
 void register_criteria(py::module_& module);
+void register_boosting(py::module_& module);
 
 }  // namespace fusedloss

@@ -13,4 +13,5 @@ PYBIND11_MODULE(_core, module) {
   fusedloss::register_linear(module);
   fusedloss::register_counts(module);
   fusedloss::register_criteria(module);
+  fusedloss::register_boosting(module);
 }

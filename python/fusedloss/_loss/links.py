@@ -19,14 +19,14 @@ class Link(NamedTuple):
     is_asymptotic: bool  # whether some means take an infinite score
 
 
-def _chances(source: Input) -> Any:
+def clipped_chances(source: Input) -> Any:
     """Hosts round probabilities to 0 and 1, so those are clipped."""
     Search().check(source, PROBABILITY)
     return source.floats().clip(2.0**-52, 1 - 2.0**-52)
 
 
 def _logits(source: Input) -> Any:
-    p = _chances(source)
+    p = clipped_chances(source)
     return np.log(p / (1 - p))
 
 
@@ -36,7 +36,7 @@ def _logs_of_means(source: Input) -> Any:
 
 
 def _logs_of_rows(source: Input) -> Any:
-    p = _chances(source)
+    p = clipped_chances(source)
     Search().check_sums(source)
     return np.log(p)
 
@@ -45,7 +45,7 @@ IDENTITY = Link(("Identity",), lambda means: means.values, False)
 EXP = Link(("Exp",), _logs_of_means, True)
 SIGMOID = Link(("Sigmoid", 1.0), _logits, True)
 DOUBLE_SIGMOID = Link(("Sigmoid", 2.0), lambda p: _logits(p) / 2, True)
-RAMP = Link(("Ramp",), lambda p: 2 * _chances(p) - 1, False)
+RAMP = Link(("Ramp",), lambda p: 2 * clipped_chances(p) - 1, False)
 SOFTMAX = Link(("Softmax",), _logs_of_rows, True)
 
 

@@ -1,15 +1,19 @@
 """Any loss in HistGradientBoosting. Pickles name this module."""
 
 import functools
+import sys
 from typing import Any
 
 import numpy as np
 
 from fusedloss._inputs import Array
 from fusedloss._loss.base import Loss
+from fusedloss._native import core
 from fusedloss._native.call import Fused
 from fusedloss._native.threads import beside_host
-from fusedloss.adapters import _boosting
+from fusedloss.adapters._boosting import curvature, engines
+from fusedloss.adapters._boosting.callbacks import scores_of
+from fusedloss.adapters._boosting.targets import boostable, starting_scores
 from fusedloss.adapters.sklearn._private import loss_module
 
 
@@ -52,15 +56,25 @@ class _Kernels:
         n_threads: int,
     ) -> None:
         with beside_host(raw_prediction.size):
-            _boosting.derivatives(
+            curvature.derivatives(
                 self._loss, y_true, raw_prediction, sample_weight, out=(gradient_out, hessian_out)
             )
 
 
 class _Link:
     def __init__(self, loss: Fused) -> None:
-        self.link, self.inverse = functools.partial(_boosting.scores_of, loss), loss.inverse_link
+        self.link, self.inverse = functools.partial(scores_of, loss), loss.inverse_link
         self.interval_y_pred = loss_module().IdentityLink.interval_y_pred
+
+
+def _fit_of_caller() -> dict[str, Any]:
+    """The variables of the fit that has called the loss. scikit-learn shows a loss nothing else."""
+    return sys._getframe(2).f_locals
+
+
+def _refits(loss: Fused, fit: dict[str, Any]) -> bool:
+    """Not under monotone constraints, which scikit-learn ignores when it sets leaves again."""
+    return engines.needs_refit(loss) and not np.any(fit.get("monotonic_cst", True))
 
 
 @functools.cache
@@ -86,16 +100,44 @@ def _loss_class() -> Any:
             with beside_host(np.size(raw_prediction)):
                 return self.fused(y_true, raw_prediction, sample_weight=sample_weight)
 
+        @property
+        def differentiable(self) -> bool:
+            """If not, scikit-learn sets each leaf by `fit_intercept_only` of its residuals."""
+            return not _refits(self.fused, _fit_of_caller())
+
+        @differentiable.setter
+        def differentiable(self, _: bool) -> None:
+            """The base class sets its default."""
+
+        def gradient_hessian(
+            self,
+            y_true: Any,
+            raw_prediction: Any,
+            sample_weight: Any = None,
+            gradient_out: Any = None,
+            hessian_out: Any = None,
+            n_threads: int = 1,
+        ) -> Any:
+            if not _refits(self.fused, _fit_of_caller()):
+                return super().gradient_hessian(
+                    y_true, raw_prediction, sample_weight, gradient_out, hessian_out, n_threads
+                )
+            with beside_host(raw_prediction.size):
+                rows = engines.rows_of(self.fused, raw_prediction.ravel() - y_true, sample_weight)
+                core.growth_gradient(rows, 1.0, 0.0, 1.0, gradient_out)
+            hessian_out[:] = 1 if sample_weight is None else sample_weight
+            return gradient_out, hessian_out
+
         def fit_intercept_only(self, y_true: Any, sample_weight: Any = None) -> Any:
+            if "leaf" in _fit_of_caller():
+                return core.leaf_step(engines.rows_of(self.fused, -y_true, sample_weight))
             # This is the first that a fit shows of its classes.
             self.n_classes = int(y_true.max()) + 1 if self.is_multiclass else None
             if self.is_multiclass and self.n_classes in (1, 2):
                 raise ValueError(
                     f"two classes take a binary loss, such as Logistic, not {self.fused!r}"
                 )
-            start = _boosting.starting_scores(
-                self.fused, y_true, sample_weight, self.n_classes or 0
-            )
+            start = starting_scores(self.fused, y_true, sample_weight, self.n_classes or 0)
             return start if self.is_multiclass else start[0]
 
         def _probabilities(self, raw_prediction: Array) -> Array:
@@ -111,7 +153,7 @@ def _restored(loss: Fused, n_classes: int | None) -> Any:
 
 def as_loss(loss: Loss | str) -> Any:
     """For the `loss` of `HistGradientBoostingRegressor` or `HistGradientBoostingClassifier`."""
-    fused = _boosting.boostable(loss)
+    fused = boostable(loss)
     if fused._traits.levels:
         raise ValueError("HistGradientBoosting has one output: fit each quantile level on its own")
     return _restored(fused, None)

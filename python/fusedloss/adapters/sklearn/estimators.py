@@ -8,47 +8,28 @@ from sklearn import exceptions
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin, is_classifier
 from sklearn.model_selection import check_cv
 from sklearn.utils.class_weight import compute_class_weight
-from sklearn.utils.metaestimators import available_if
-from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from fusedloss import losses
 from fusedloss._inputs import Array
-from fusedloss._inputs.arrays import Input, as_input
-from fusedloss._inputs.errors import unmasked
-from fusedloss._inputs.features import refuse_categories
-from fusedloss._inputs.frames import check_aligned, is_misread_whole, library_of
-from fusedloss._inputs.labels import decoded, read_labels
 from fusedloss._inputs.weights import checked_weights
 from fusedloss._loss.base import Loss
 from fusedloss._names import as_fused
 from fusedloss._native.call import Fused
+from fusedloss.adapters.sklearn._mixins import (
+    ClassifiesByScores,
+    Scored,
+    checked_features,
+    checked_targets,
+    classes_of,
+    usual_loss,
+)
 from fusedloss.linear import ConvergenceWarning, Fit, LinearObjective
 from fusedloss.penalties import Penalty
 
 _FEATURES: dict[str, Any] = {"accept_sparse": ["csr", "csc"], "dtype": [np.float64, np.float32]}
 
 
-def _refuse_mask(name: str, given: Any) -> None:
-    if isinstance(given, np.ma.MaskedArray):
-        unmasked(Input(name, given.data, np.ma.getmaskarray(given)))
-
-
-def _checked_features(X: Any) -> Any:
-    """Of what scikit-learn's own reading would get wrong in silence."""
-    refuse_categories(X)
-    _refuse_mask("X", X)
-    return as_input("X", X).values if library_of(X) == "polars" and is_misread_whole(X) else X
-
-
-def _checked_targets(X: Any, y: Any, sample_weight: Any, groups: Any = None) -> Any:
-    check_aligned({"X": X, "y": y, "sample_weight": sample_weight, "groups": groups})
-    _refuse_mask("y", y)
-    is_misread = isinstance(y, list | tuple) or library_of(y) in ("polars", "pyarrow")
-    return decoded(read_labels("y", y)) if is_misread else y
-
-
-class _Linear:
+class _Linear(Scored):
     penalty: Penalty | None
     fit_intercept: bool
     tol: float
@@ -67,16 +48,11 @@ class _Linear:
             setattr(self, name, arguments[name])
 
     def _read(self, X: Any, y: Any, sample_weight: Any, groups: Any, **options: Any) -> Any:
-        y = _checked_targets(X, y, sample_weight, groups)
+        y = checked_targets(X, y, sample_weight, groups)
         X, y = validate_data(
-            self, _checked_features(X), y, ensure_all_finite=False, **_FEATURES, **options
+            self, checked_features(X), y, ensure_all_finite=False, **_FEATURES, **options
         )
         return X, y, checked_weights(sample_weight, len(y))[0]
-
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """R² for a regressor, and accuracy for a classifier."""
-        y = _checked_targets(X, y, sample_weight)
-        return super().score(X, y, checked_weights(sample_weight, len(y))[0])  # type: ignore[misc, no-any-return]
 
     def _solve(self, objectives: list[LinearObjective], X: Any, y: Any, groups: Any) -> list[Fit]:
         return [each.minimize(tol=self.tol, max_iter=self.max_iter) for each in objectives]
@@ -113,7 +89,7 @@ class _Linear:
 
     def _scores(self, X: Any) -> Array:
         check_is_fitted(self)
-        X = _checked_features(X)
+        X = checked_features(X)
         return np.asarray(
             validate_data(self, X, reset=False, **_FEATURES) @ self.coef_.T + self.intercept_
         )
@@ -155,30 +131,20 @@ class _Regressor(_Linear, RegressorMixin, BaseEstimator):  # type: ignore[misc]
         return self.loss_.inverse_link(scores)
 
 
-def _has_probabilities(estimator: Any) -> bool:
-    loss = getattr(estimator, "loss_", estimator.loss)
-    return loss is None or as_fused(loss)._traits.link is not None
-
-
-class _Classifier(_Linear, ClassifierMixin, BaseEstimator):  # type: ignore[misc]
+class _Classifier(_Linear, ClassifiesByScores, ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     def _fit_labels(self, X: Any, y: Any, sample_weight: Any, groups: Any = None) -> Any:
         loss = None if self.loss is None else as_fused(self.loss)
         if loss is not None and not loss._traits.has_labels:
             raise ValueError(f"{loss!r} is not a loss of class labels: use LinearRegressor")
         X, y, weight = self._read(X, y, sample_weight, groups)
-        check_classification_targets(y)
-        classes, labels = np.unique(y, return_inverse=True)
-        if len(classes) < 2:
-            raise ValueError(f"y has only one class, {classes[0]}, but a classifier needs two")
+        classes, labels = classes_of(y)
         if self.class_weight is not None:
             by_class = compute_class_weight(
                 self.class_weight, classes=classes, y=y, sample_weight=weight
             )
             weight = by_class[labels] * (1 if weight is None else weight)
         self.classes_ = classes
-        self.loss_ = loss or (
-            losses.Logistic() if len(classes) == 2 else losses.SoftmaxCrossEntropy()
-        )
+        self.loss_ = loss or usual_loss(classes)
         if not self.loss_._traits.classes:
             positives = range(len(classes)) if len(classes) > 2 else [1]
             fits = self._fit(X, y, [labels == k for k in positives], weight, groups)
@@ -189,30 +155,6 @@ class _Classifier(_Linear, ClassifierMixin, BaseEstimator):  # type: ignore[misc
         if len(self.coef_) == 2:  # two classes have one score, as everywhere in scikit-learn
             self.coef_, self.intercept_ = np.diff(self.coef_, axis=0), np.diff(self.intercept_)
         return self
-
-    def decision_function(self, X: Any) -> Array:
-        """Raw scores: one for each class, or with two classes, one in favour of the second."""
-        scores = self._scores(X)
-        return scores[:, 0] if len(self.classes_) == 2 else scores
-
-    def predict(self, X: Any) -> Array:
-        scores = self.decision_function(X)
-        return np.take(
-            self.classes_, scores.argmax(axis=1) if scores.ndim > 1 else (scores > 0).astype(int)
-        )
-
-    @available_if(_has_probabilities)  # type: ignore[untyped-decorator]
-    def predict_proba(self, X: Any) -> Array:
-        """By the inverse link. Those of one class against the rest are scaled to add up to 1."""
-        scores = self.decision_function(X)
-        is_binary_loss = not self.loss_._traits.classes
-        if scores.ndim == 1:
-            scores = np.column_stack([-scores if is_binary_loss else np.zeros_like(scores), scores])
-        if not is_binary_loss:
-            return losses.SoftmaxCrossEntropy().inverse_link(scores)
-        chances = self.loss_.inverse_link(scores)
-        chances[~chances.any(axis=1)] = 1
-        return np.asarray(chances / chances.sum(axis=1, keepdims=True))
 
 
 class LinearRegressor(_Regressor):

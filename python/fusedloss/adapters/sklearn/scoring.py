@@ -3,20 +3,25 @@
 from typing import Any
 
 import numpy as np
+from sklearn import get_config
 from sklearn.base import is_classifier
+from sklearn.utils.metadata_routing import MetadataRequest
 
-from fusedloss._inputs import Array
+from fusedloss._inputs.arrays import as_input
 from fusedloss._inputs.frames import check_aligned
-from fusedloss._inputs.identity import listed
-from fusedloss._inputs.labels import decoded, encode, read_column
 from fusedloss._loss.base import Loss
+from fusedloss._loss.links import clipped_chances
 from fusedloss._loss.traits import Smoothness
 from fusedloss._names import as_fused
-from fusedloss.adapters._boosting import cost_of, short_name
+from fusedloss.adapters._boosting.callbacks import cost_of
+from fusedloss.adapters._boosting.targets import short_name
+from fusedloss.adapters.sklearn._mixins import places_among
 from fusedloss.metrics import zero_one_loss
 
 
 class Scorer:
+    _weight_request: bool | str | None = None
+
     def __init__(self, loss: Loss | str) -> None:
         self.loss = as_fused(loss)
         self.__name__ = f"neg_{short_name(self.loss)}"
@@ -27,6 +32,24 @@ class Scorer:
     def _accept_sample_weight(self) -> bool:
         """scikit-learn's searches ask this of each of several scorers."""
         return True
+
+    def set_score_request(self, *, sample_weight: bool | str | None) -> "Scorer":
+        """As for scikit-learn's scorers: whether, or under what name, weights are routed here."""
+        if not get_config()["enable_metadata_routing"]:
+            raise RuntimeError(
+                "set_score_request needs sklearn.set_config(enable_metadata_routing=True)"
+            )
+        self._request_for(sample_weight)  # which checks it
+        self._weight_request = sample_weight
+        return self
+
+    def get_metadata_routing(self) -> Any:
+        return self._request_for(self._weight_request)
+
+    def _request_for(self, sample_weight: bool | str | None) -> Any:
+        request = MetadataRequest(owner=repr(self))
+        request.score.add_request(param="sample_weight", alias=sample_weight)
+        return request
 
     def __call__(self, estimator: Any, X: Any, y_true: Any, sample_weight: Any = None) -> float:
         loss, kind = self.loss, type(estimator).__name__
@@ -49,23 +72,12 @@ class Scorer:
         if not traits.classes and len(classes) != 2:
             raise ValueError(f"{loss!r} is a binary loss, but {kind} has {len(classes)} classes")
         z = getattr(estimator, method)(X)
+        z = z if are_raw else clipped_chances(as_input("y_pred", z))
         if traits.classes:
             z = z if z.ndim > 1 else np.column_stack([np.zeros_like(z), z])
         else:
             z = z[:, 1] if z.ndim > 1 else z
-        return -cost_of(loss, _indices(classes, y_true), z, sample_weight, are_raw)
-
-
-def _indices(classes: Array, y_true: Any) -> Array:
-    y = read_column("y_true", y_true)
-    indices = encode(y, listed(classes))
-    if (is_unknown := indices < 0).any():
-        row = is_unknown.argmax()
-        raise ValueError(
-            f"y_true[{row}] is {decoded(y)[row]}, "
-            f"but the estimator's classes are {classes.tolist()}"
-        )
-    return indices
+        return -cost_of(loss, places_among(classes, "y_true", y_true), z, sample_weight, are_raw)
 
 
 def scorer(loss: Loss | str) -> Scorer:

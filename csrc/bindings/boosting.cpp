@@ -1,0 +1,77 @@
+#include "bindings/arrays.hpp"
+#include "boosting/refit.hpp"
+
+namespace fusedloss {
+namespace {
+
+using Gradient = py::array_t<float, py::array::c_style>;
+
+// From a kernel, its reach, the residuals, and their weights or None.
+Residuals take_residuals(const py::tuple& fields) {
+  const auto* loss = std::get_if<PointwiseLoss>(&loss_of(fields[0]));
+  std::int64_t count = -1;
+  double* values = doubles_of(fields[2], count, 1);
+  require(loss && values && loss->formula.levels.count() == 0);
+  return {*loss, fields[1].cast<double>(), values, vector_of(fields[3], count), count};
+}
+
+HostScores take_host_scores(py::handle now, const py::array& seen) {
+  const View view = view_of(now, 1);
+  require((view.dtype == kFloat32 || view.dtype == kFloat64) && !view.swapped);
+  return {view, vector_of(seen, view.size())};
+}
+
+float* take_gradient(py::handle given, std::int64_t count) {
+  require(py::isinstance<Gradient>(given));
+  auto gradient = py::reinterpret_borrow<Gradient>(given);
+  require(gradient.size() == count);
+  return gradient.mutable_data();
+}
+
+void gradient_for_growth(const py::tuple& fields, double typical, float share, double scale,
+                         py::handle out) {
+  const Residuals rows = take_residuals(fields);
+  float* gradient = take_gradient(out, rows.count);
+  run_sized(rows.count, [&] { growth_gradient(rows, {typical, share}, scale, gradient); });
+}
+
+double step_of_leaf(const py::tuple& fields) {
+  const Residuals rows = take_residuals(fields);
+  return run_sized(rows.count, [&] { return leaf_step(rows); });
+}
+
+// Returns the edges between the leaves' moves, and their steps.
+py::tuple refit_tree(const py::tuple& fields, py::handle now, const py::array& seen,
+                     py::handle grown_on, double rate, bool keeps_order) {
+  const Residuals rows = take_residuals(fields);
+  const HostScores host = take_host_scores(now, seen);
+  const float* gradient = take_gradient(grown_on, rows.count);
+  require(host.now.size() == rows.count);
+  Leaves leaves;
+  const std::vector<double> steps = run_sized(rows.count, [&] {
+    leaves = find_leaves(host, gradient);
+    return refit_leaves(rows, leaves, rate, keeps_order);
+  });
+  return py::make_tuple(py::array_t<double>(leaves.edges.size(), leaves.edges.data()),
+                        py::array_t<double>(steps.size(), steps.data()));
+}
+
+void follow_tree(py::handle now, const py::array& seen, const py::array& edges,
+                 const py::array& steps, const py::array& scores) {
+  const HostScores host = take_host_scores(now, seen);
+  const std::int64_t leaves = steps.size(), rows = host.now.size();
+  const double *by_leaf = vector_of(steps, leaves), *between = vector_of(edges, leaves - 1);
+  double* to = vector_of(scores, rows);
+  run_sized(rows, [&] { follow_leaves(host, between, by_leaf, leaves, to); });
+}
+
+}  // namespace
+
+void register_boosting(py::module_& module) {
+  module.def("growth_gradient", gradient_for_growth);
+  module.def("leaf_step", step_of_leaf);
+  module.def("refit_tree", refit_tree);
+  module.def("follow_tree", follow_tree);
+}
+
+}  // namespace fusedloss

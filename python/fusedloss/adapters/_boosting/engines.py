@@ -1,0 +1,201 @@
+"""The two ways in which our gradients drive a host, where it has no objective of its own to use.
+
+In both, the host only grows trees. The scores that count are kept here, and its model is put right
+afterwards, so the user's data is never changed.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fusedloss._inputs import Array
+from fusedloss._native import core
+from fusedloss._native.call import Fused
+from fusedloss.adapters._boosting import curvature
+from fusedloss.adapters._boosting.targets import counted_sample, typical_size
+
+# XGBoost keeps a split's gain, a squared sum of gradients, in float32.
+_LARGEST_GRADIENT = 2.0**44
+# See `Marking` in csrc/boosting/refit.hpp. By the size of the host's scores, whose rounding it has
+# to show through, as it does through that of a float32 gradient.
+_MARKING_SHARES = {4: 2.0**-7, 8: 2.0**-19}
+
+
+class Origin(NamedTuple):
+    """The host's scores of a data set before the first round, and what each output lacks there."""
+
+    host_scores: Array
+    shift: Array
+
+
+class Units(NamedTuple):
+    """The factors on the gradient and the curvature that a host is given."""
+
+    gradient: float = 1.0
+    curvature: float = 1.0
+
+    @property
+    def gain(self) -> float:
+        return self.gradient**2 / self.curvature
+
+
+def needs_refit(loss: Fused) -> bool:
+    """Whether its slope levels off, so that it does not tell how far a row has to go."""
+    return loss._curvature().rule in ("secant", "kink secant")
+
+
+class Newton:
+    """Leaves are the host's own Newton steps. The first origin is that of the training set."""
+
+    def __init__(
+        self,
+        loss: Fused,
+        y: Array,
+        weight: Array | None,
+        origins: Sequence[Origin],
+        softmax_factor: float,
+        heaviness: float = 1.0,
+    ) -> None:
+        self.units, self.is_behind, self.least_gain = Units(heaviness, heaviness), False, 0.0
+        if heaviness != 1:
+            weight = np.full(len(y), heaviness) * (1 if weight is None else weight)
+        self._loss, self._y, self._weight, self._factor = loss, y, weight, softmax_factor
+        self._shifts = [origin.shift for origin in origins]
+
+    def derivatives(self, host_scores: Array, rate: float) -> tuple[Array, Array]:
+        scores = self.scores(0, host_scores)
+        return curvature.derivatives(self._loss, self._y, scores, self._weight, self._factor)
+
+    def scores(self, which: int, host_scores: Array) -> Array:
+        return np.add(host_scores, self._shifts[which], dtype=float)  # type: ignore[no-any-return]
+
+    def catch_up(self, host_scores: Array, trees: int) -> None:
+        """It is never behind."""
+
+    def leaves(self, tree: int, grown: Array) -> Array:
+        return grown
+
+
+def _columns(scores: Array) -> Array:
+    return scores.reshape(len(scores), -1).T
+
+
+def _reach_of(loss: Fused) -> float:
+    return loss._well_width if loss._traits.is_redescending else math.inf
+
+
+def rows_of(loss: Fused, residuals: Array, weight: Array | None) -> tuple[Any, ...]:
+    """See `Residuals` in csrc/boosting/refit.hpp."""
+    return loss._kernel, _reach_of(loss), residuals, weight
+
+
+class _Followed:
+    """A data set's scores by output, beside the host's as last seen."""
+
+    def __init__(self, origin: Origin) -> None:
+        self.shape, self.rounds = origin.host_scores.shape, 0
+        self.seen = np.array(_columns(origin.host_scores), float, order="C")
+        self.scores = self.seen + origin.shift[:, None]
+
+
+class Refit:
+    """Friedman's method. See csrc/boosting/refit.hpp.
+
+    After each round it must catch up on the training set, and be asked for every other's scores.
+    """
+
+    def __init__(
+        self,
+        loss: Fused,
+        y: Array,
+        weight: Array | None,
+        origins: Sequence[Origin],
+        keeps_order: bool,
+    ) -> None:
+        self._sets, self._y = list(map(_Followed, origins)), _columns(y)
+        self._residuals = self._sets[0].scores
+        self._residuals -= self._y
+        each = loss._traits.levels or [loss] * len(self._residuals)
+        weight = None if weight is None else np.array(weight, float)
+        self._rows = [
+            rows_of(own, residuals, weight)
+            for own, residuals in zip(each, self._residuals, strict=True)
+        ]
+        self._gradient = np.empty(self._residuals.shape, np.float32)
+        self._curvature = np.ones_like(self._gradient)
+        if weight is not None:
+            self._curvature[:] = weight
+        self._typical = typical_size(counted_sample(weight, self._residuals.T)[0]) or 1.0
+        size = _size_of_gradient(loss, origins)
+        self.units = Units(2.0 ** round(math.log2(size / _pull(each[0], self._typical))))
+        self._marking = _MARKING_SHARES[origins[0].host_scores.itemsize]
+        # A split that gains less may owe it all to the marking.
+        self.least_gain = 4 * float(self._curvature[0].sum()) * (self._marking * size) ** 2
+        self._keeps_order, self._rate, self.is_behind = keeps_order, 0.0, False
+        self._last: list[tuple[Array, Array]] = []
+        self._refits: dict[int, tuple[Array, Array]] = {}
+
+    def derivatives(self, host_scores: Array, rate: float) -> tuple[Array, Array]:
+        for rows, gradient in zip(self._rows, self._gradient, strict=True):
+            core.growth_gradient(rows, self._typical, self._marking, self.units.gradient, gradient)
+        self._rate, self.is_behind = rate, True
+        return self._shaped(0, self._gradient), self._shaped(0, self._curvature)
+
+    def catch_up(self, host_scores: Array, trees: int) -> None:
+        """`trees` counts the host's, which end with one for each output."""
+        training = self._sets[0]
+        outputs = zip(self._rows, _columns(host_scores), training.seen, self._gradient, strict=True)
+        self._last = [core.refit_tree(*each, self._rate, self._keeps_order) for each in outputs]
+        training.rounds, self.is_behind = training.rounds + 1, False
+        # LightGBM discards a round that has no split, and its steps are 0.
+        if any(steps.any() for _, steps in self._last):
+            self._refits.update(enumerate(self._last, trees - len(self._last)))
+
+    def scores(self, which: int, host_scores: Array) -> Array:
+        if which == 0:
+            return self._shaped(0, self._residuals + self._y)
+        own = self._sets[which]
+        if own.rounds < self._sets[0].rounds:
+            own.rounds += 1
+            outputs = zip(_columns(host_scores), own.seen, self._last, own.scores, strict=True)
+            for now, seen, refit, scores in outputs:
+                core.follow_tree(now, seen, *refit, scores)
+        return self._shaped(which, own.scores.copy())
+
+    def leaves(self, tree: int, grown: Array) -> Array:
+        """The values of a new tree's leaves, from those that the host gave them."""
+        edges, steps = self._refits.get(tree, (np.empty(0), np.zeros(1)))
+        return steps[edges.searchsorted(grown)]
+
+    def _shaped(self, which: int, by_output: Array) -> Array:
+        return by_output[0] if len(self._sets[which].shape) == 1 else by_output.T
+
+
+def _pull(loss: Fused, residual: float) -> float:
+    cut = min(residual, _reach_of(loss))
+    return float(np.abs(loss.value_and_grad([0, 0], [cut, -cut], reduction="sum")[1]).max()) or 1.0
+
+
+def _size_of_gradient(loss: Fused, origins: Sequence[Origin]) -> float:
+    """A typical one is made 1, or enough that the rounding of the host's scores hides no leaf."""
+    rounding = max(
+        float(np.abs(scores).max(initial=0)) * float(np.finfo(scores.dtype).eps)
+        for scores, _ in origins
+    )
+    roundings = 2**16 / _MARKING_SHARES[origins[0].host_scores.itemsize]
+    if not (size := max(1.0, rounding * roundings)) < _LARGEST_GRADIENT:
+        raise ValueError(
+            f"the offsets are too large for the host to add {loss!r}'s trees to: subtract them "
+            "from the targets instead"
+        )
+    return size
+
+
+Engine = Newton | Refit
+
+
+def in_units(values: dict[str, Any], factors: dict[str, float]) -> dict[str, Any]:
+    """Regularisers are compared with sums of gradient or curvature, so they scale with them."""
+    return {name: float(values[name]) * x for name, x in factors.items() if name in values}

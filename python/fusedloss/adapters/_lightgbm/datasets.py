@@ -1,0 +1,50 @@
+"""Reads a Dataset's labels, weights and offsets, whether or not it has been built."""
+
+import copy
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from fusedloss._inputs import Array
+
+_FIELDS = ("label", "weight", "init_score")
+# LightGBM checks these against each other, and the objective is not known yet.
+_OF_THE_OBJECTIVE = ("metric", "num_class")
+
+
+class Fields(NamedTuple):
+    y: Array
+    weight: Array | None
+    offset: Array | None
+
+
+def fields_of(data: Any) -> Fields:
+    """Of one that is built."""
+    return Fields(*map(data.get_field, _FIELDS))
+
+
+def early_fields_of(data: Any, params: dict[str, Any], is_continued: bool) -> Fields:
+    """Building a Dataset fixes its bins, so that is left to `lightgbm.train` where it can be."""
+    if data._handle is not None:
+        return _copied(fields_of(data))
+    if data.used_indices is not None:
+        whole = fields_of(data.reference.construct())  # as building the subset would
+        return Fields(*(x if x is None else x[data.used_indices] for x in whole))
+    if data.label is None:
+        # A file. LightGBM reads it again for an earlier model or forced bins, so it must stay.
+        own = copy.copy(data) if is_continued or "forcedbins_filename" in params else data
+        given = {name: x for name, x in params.items() if name not in _OF_THE_OBJECTIVE}
+        own.params = (own.params or {}) | given
+        return _copied(fields_of(own.construct()))
+    y, weight, offset = (
+        None if x is None else np.array(x, float) for x in (getattr(data, x) for x in _FIELDS)
+    )
+    assert y is not None
+    if offset is not None:
+        offset = offset.reshape(len(y), -1, order="F") if offset.size > len(y) else offset.ravel()
+    return Fields(y[:, 0] if y.shape[1:] == (1,) else y, weight, offset)
+
+
+def _copied(fields: Fields) -> Fields:
+    """LightGBM lends its own memory, which it frees if it builds the Dataset again."""
+    return Fields(*(x if x is None else x.copy() for x in fields))  # type: ignore[arg-type]

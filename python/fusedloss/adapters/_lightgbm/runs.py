@@ -1,0 +1,174 @@
+"""How a loss is trained in LightGBM: by one of its objectives, or on our gradients."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from fusedloss._inputs import Array
+from fusedloss._native.call import Fused
+from fusedloss.adapters._boosting import choice, engines
+from fusedloss.adapters._boosting.callbacks import scores_of
+from fusedloss.adapters._boosting.targets import short_name, starting_scores
+from fusedloss.adapters._lightgbm import model, settings
+from fusedloss.adapters._lightgbm.datasets import early_fields_of, fields_of
+from fusedloss.adapters._lightgbm.metrics import HostMetrics
+
+_BUILT_IN = {
+    "squared_error": "regression",
+    "absolute_error": "regression_l1",
+    "quantile": "quantile",
+    "logistic": "binary",
+    "softmax_cross_entropy": "multiclass",
+    "poisson": "poisson",
+    "gamma": "gamma",
+    "tweedie": "tweedie",
+}
+_HOST_NAMES = {
+    "quantile": {"quantile": "alpha"},
+    "huber": {"delta": "alpha"},
+    "tweedie_log_link": {"power": "tweedie_variance_power"},
+}
+
+
+def softmax_factor(classes: int) -> float:
+    return classes / max(classes - 1, 1)
+
+
+class Job:
+    """What `train` was asked, read and checked."""
+
+    def __init__(self, loss: Fused, params: Mapping[str, Any], data: Any, is_continued: bool):
+        self.loss, self.is_continued = loss, is_continued
+        params = settings.read_params(params)
+        if all(float(x) == 0 for x in settings.words(params, "monotone_constraints")):
+            params.pop("monotone_constraints", None)
+        # The Dataset's own setting serves too.
+        self.has_linear_leaves = any(
+            settings.number(x, "linear_tree", 0)
+            for x in (params, settings.read_params(data.params or {}))
+        )
+        y, weight, offset = early_fields_of(data, params, is_continued)
+        offset = None if is_continued else offset  # LightGBM puts the earlier model's scores there
+        classes = int(settings.number(params, "num_class", 0))
+        self.start = starting_scores(loss, y, weight, classes, offset)
+        if classes > 1 and classes != len(self.start):
+            choice.refuse("num_class", f"{loss!r} has {len(self.start)} for each row here")
+
+        is_constrained = self.has_linear_leaves or "monotone_constraints" in params
+        kind = choice.built_in_kind(loss, y, weight, offset is not None, is_constrained)
+        has_soft_labels = kind == "logistic" and (y != y.round()).any()
+        has_one_class = kind == "softmax_cross_entropy" and len(self.start) == 1
+        is_ours = loss._traits.levels or has_soft_labels or has_one_class
+        self.objective = "" if is_ours else _BUILT_IN.get(kind, "")
+        settings.check(params, self.objective)
+        has_names = not loss._traits.levels and 1 <= loss._parameters.get("power", 1) < 2
+        names = _HOST_NAMES.get(short_name(loss), {}) if has_names else {}
+        self.params = choice.with_implied(params, loss, names) | {"num_class": len(self.start)}
+        self.metrics = settings.named_metrics(params)
+
+
+class BuiltIn:
+    """LightGBM trains and scores as it would alone. Any link comes off at the end."""
+
+    def __init__(self, job: Job) -> None:
+        self._job, self.is_true_model = job, job.loss._traits.is_of_residuals
+        self.params = job.params | {"objective": job.objective, "metric": job.metrics or "None"}
+
+    def begin(self, live: Any) -> None:
+        self._live = live
+
+    def reset_parameter(self, params: dict[str, Any]) -> None:
+        self._live.reset_parameter(params)
+
+    def scores(self, data: Any, predictions: Array) -> Array:
+        return predictions if self.is_true_model else scores_of(self._job.loss, predictions)
+
+    def host_metrics(self, data: Any, scores: Array) -> list[tuple[str, float, bool]]:
+        return []
+
+    def finished(self) -> Any:
+        return model.rebuilt(self._live, self._live.model_to_string(), {})
+
+
+class Driven:
+    """LightGBM grows trees on our gradients. The start goes into the first of them at the end."""
+
+    is_true_model = False
+
+    def __init__(self, job: Job) -> None:
+        self._job, self._settings = job, settings.UNIT_DEFAULTS | job.params
+        self._metrics = HostMetrics(job.loss, job.params) if job.metrics else None
+        has_start = not job.is_continued and settings.number(job.params, "boost_from_average", 1)
+        self._start = job.start if has_start else np.zeros(len(job.start))
+        # A function, since LightGBM would copy a bound method together with its object.
+        self.params = job.params | {"objective": lambda *x: self._objective(*x), "metric": "None"}
+
+    def begin(self, live: Any) -> None:
+        job, self._live = self._job, live
+        # This spares it from setting the objective again, which fails if no feature can be split.
+        live._Booster__set_objective_to_none = True
+        self._sets = list(dict.fromkeys([live.train_set, *live.valid_sets]))
+        origins = [engines.Origin(self._first_scores(data), self._start) for data in self._sets]
+        y, weight, _ = fields_of(live.train_set)
+        is_capped = settings.number(job.params, "max_delta_step", 0) > 0
+        has_plain_trees = not (job.has_linear_leaves or is_capped or settings.is_dart(job.params))
+        self._engine: engines.Engine = (
+            engines.Refit(job.loss, y, weight, origins, "monotone_constraints" in job.params)
+            if engines.needs_refit(job.loss) and has_plain_trees
+            else engines.Newton(job.loss, y, weight, origins, softmax_factor(len(self._start)))
+        )
+        self._first_tree = live.num_trees()
+        self.reset_parameter({})
+
+    def _first_scores(self, data: Any) -> Array:
+        rows, outputs = data.num_data(), len(self._start)
+        offset = fields_of(data).offset
+        return np.zeros((rows, outputs) if outputs > 1 else rows) if offset is None else offset
+
+    def reset_parameter(self, params: dict[str, Any]) -> None:
+        """The user's values stay in `_settings`, and LightGBM has them in the engine's units."""
+        for name in "monotone_constraints", "max_delta_step":
+            if name in params:
+                choice.refuse(name, "it cannot change during training under this loss")
+        self._settings |= params
+        self._rate = settings.number(self._settings, "learning_rate", 0.1)
+        own = self._regularisers(self._engine.units)
+        own["min_gain_to_split"] = max(own["min_gain_to_split"], self._engine.least_gain)
+        self._live.reset_parameter(params | own if self._engine.least_gain else params)
+
+    def _regularisers(self, units: engines.Units) -> dict[str, Any]:
+        return engines.in_units(self._settings, settings.unit_factors(units))
+
+    def _objective(self, host_scores: Array, _: Any) -> tuple[Array, Array]:
+        self._follow(host_scores, None)
+        return self._engine.derivatives(host_scores, self._rate)
+
+    def _follow(self, host_scores: Array, _: Any) -> list[Any]:
+        if self._engine.is_behind:
+            self._engine.catch_up(host_scores, self._live.num_trees())
+        return []
+
+    def _catch_up(self) -> None:
+        if self._engine.is_behind:
+            self._live.eval_train(self._follow)
+
+    def scores(self, data: Any, predictions: Array) -> Array:
+        self._catch_up()
+        return self._engine.scores(self._sets.index(data), predictions)
+
+    def host_metrics(self, data: Any, scores: Array) -> list[tuple[str, float, bool]]:
+        return self._metrics.of(data, scores) if self._metrics else []
+
+    def _leaves(self, tree: int, grown: Array) -> Array:
+        leaves = self._engine.leaves(tree, grown)
+        return leaves + self._start[tree] if tree < len(self._start) else leaves
+
+    def finished(self) -> Any:
+        self._catch_up()
+        text = self._live.model_to_string()
+        text = model.edit_trees(text, self._first_tree, self._leaves, self._engine.units.gain)
+        return model.rebuilt(self._live, text, self._regularisers(engines.Units()))
+
+
+Run = BuiltIn | Driven
