@@ -51,8 +51,8 @@ def amounts(kind, rng, rows):
 def positive(kind, rng, rows, power):
     X, signal = features(rng, rows)
     offset = np.log(rng.uniform(0.05, 2, rows)) if kind == "offsets" else None
-    level = {"far minority": 4 * X[:, 9], "ties": -3, "offsets": offset}.get(kind, 0)
-    mean = np.exp(signal / 2 + level)
+    levels = {"far minority": 4 * X[:, 9], "skew": signal, "ties": -3, "offsets": offset}
+    mean = np.exp(signal / 2 + levels.get(kind, 0))
     shape = 0.3 if kind == "heavy tails" else 2
     if power == 2:
         y = mean * rng.gamma(shape, 1 / shape, rows) + 1e-9
@@ -84,7 +84,9 @@ REAL = {
     "vote": lambda: survey("anes96", "vote"),
     "digits": lambda: datasets.load_digits(return_X_y=True),
 }
-_SHAPES = ["plain", "far minority", "heavy tails", "ties", "tiny", "huge", "weights", "offsets"]
+_SHAPES = [
+*("plain", "far minority", "heavy tails", "skew", "ties"), *("tiny", "huge", "weights", "offsets"),
+]
 _LABELS = ["plain", "rare class", "nearly separable", "weights"]
 
 
@@ -94,7 +96,7 @@ def kinds_for(loss):
         return [*_LABELS, *(["digits"] if traits.classes else ["breast cancer", "vote"])]
     has_zeros = traits.is_of_residuals or loss._curvature().number < 2
     real = ["diabetes", *(["doctor visits"] if has_zeros else [])]
-    return [*_SHAPES, *(["skew"] if traits.is_of_residuals else []), *real]
+    return [*_SHAPES, *real]
 
 
 def split(loss, kind, rows, seed):
@@ -181,10 +183,8 @@ def trained(host, objective, table, rounds=100):
 def best_response(loss, logits):
     """The scores that have the lowest expected loss, given a built-in's probabilities."""
     traits = loss._traits
-    if not traits.has_labels or loss in (fl.Logistic(), fl.SoftmaxCrossEntropy()):
+    if not traits.has_labels or traits.classes or traits.pieces or loss == fl.Logistic():
         return logits
-    if traits.classes:
-        return 1.0 * (special.softmax(logits, axis=1) > 0.5)
     grid, scores = np.linspace(-20, 20, 801), np.linspace(-10, 10, 2001)
     losses = [loss(np.full(2001, label), scores, reduction="none") for label in (0, 1)]
     expected = np.outer(special.expit(-grid), losses[0]) + np.outer(special.expit(grid), losses[1])
@@ -192,9 +192,14 @@ def best_response(loss, logits):
 
 
 def held_out_cost(loss, table, scores):
-    """For a log link it is the deviance, since the loss itself has no natural zero."""
+    """For a log link it is the deviance, since the loss itself has no natural zero.
+
+    A hinge is lowest for scores that are made -1 or 1, and then counts errors, so both sides are.
+    """
     scores = np.asarray(scores, float)
     scores = scores if table.offset is None else (scores.T + table.offset).T
     if loss._traits.family.kind == "log mean":
         loss, scores = fl.TweedieDeviance(loss._curvature().number), np.exp(scores)
-    return loss(table.y, scores, sample_weight=table.weight)
+    elif loss._traits.has_labels and loss._traits.pieces:
+        scores = scores == scores.max(axis=1, keepdims=True) if scores.ndim > 1 else np.sign(scores)
+    return loss(table.y, 1.0 * scores, sample_weight=table.weight)

@@ -18,20 +18,17 @@ Residuals take_residuals(const py::tuple& fields) {
 HostScores take_host_scores(py::handle now, const py::array& seen) {
   const View view = view_of(now, 1);
   require((view.dtype == kFloat32 || view.dtype == kFloat64) && !view.swapped);
-  return {view, vector_of(seen, view.size())};
-}
-
-float* take_gradient(py::handle given, std::int64_t count) {
-  require(py::isinstance<Gradient>(given));
-  auto gradient = py::reinterpret_borrow<Gradient>(given);
-  require(gradient.size() == count);
-  return gradient.mutable_data();
+  vector_of(seen, view.size());  // which checks it
+  return {view, view_of(seen, 1)};
 }
 
 void gradient_for_growth(const py::tuple& fields, double typical, float share, double scale,
                          py::handle out) {
   const Residuals rows = take_residuals(fields);
-  float* gradient = take_gradient(out, rows.count);
+  require(py::isinstance<Gradient>(out));
+  auto array = py::reinterpret_borrow<Gradient>(out);
+  require(array.size() == rows.count);
+  float* gradient = array.mutable_data();
   run_sized(rows.count, [&] { growth_gradient(rows, {typical, share}, scale, gradient); });
 }
 
@@ -41,16 +38,15 @@ double step_of_leaf(const py::tuple& fields) {
 }
 
 // Returns the edges between the leaves' moves, and their steps.
-py::tuple refit_tree(const py::tuple& fields, py::handle now, const py::array& seen,
-                     py::handle grown_on, double rate, bool keeps_order) {
+py::tuple refit_tree(const py::tuple& fields, py::handle now, const py::array& seen, double scale,
+                     double rate, bool keeps_order) {
   const Residuals rows = take_residuals(fields);
   const HostScores host = take_host_scores(now, seen);
-  const float* gradient = take_gradient(grown_on, rows.count);
   require(host.now.size() == rows.count);
   Leaves leaves;
   const std::vector<double> steps = run_sized(rows.count, [&] {
-    leaves = find_leaves(host, gradient);
-    return refit_leaves(rows, leaves, rate, keeps_order);
+    leaves = find_leaves(host);
+    return refit_leaves(rows, leaves, scale, rate, keeps_order);
   });
   return py::make_tuple(py::array_t<double>(leaves.edges.size(), leaves.edges.data()),
                         py::array_t<double>(steps.size(), steps.data()));

@@ -10,27 +10,29 @@
 
 namespace fusedloss {
 
-// The host's scores: float32 or float64 now, and as they were when last seen.
+// The host's scores: float32 or float64 now, and in dense float64 as they were when last seen.
 struct HostScores {
-  View now;
-  double* seen;
+  View now, before;
+
+  double* seen() const { return reinterpret_cast<double*>(before.data); }
 };
 
 // The rows that moved equally, within rounding. Leaves of one value count as one.
 struct Leaves {
   // Rounding may spread a leaf's rows over neighbouring cells.
+  struct Cell {
+    std::int64_t leaf, start;
+  };
+  std::vector<Cell> cells;
   Buffer<std::int32_t> cell_of_row;
-  std::vector<std::int32_t> leaf_of_cell;
-  // By rising move. Leaf k has the moves from edges[k - 1] to edges[k], and would have the places
-  // from starts[k] to starts[k + 1] if the rows were sorted.
-  std::vector<double> moves, edges, gradient_sums;
+  // By rising move. Leaf k has the moves from edges[k - 1] to edges[k]. Sorted by cell, its rows
+  // would have the places from starts[k] to starts[k + 1].
+  std::vector<double> moves, edges;
   std::vector<std::int64_t> starts;
-
-  std::int32_t of_row(std::int64_t i) const { return leaf_of_cell[cell_of_row[i]]; }
 };
 
 // Both bring `seen` up to date. The first throws std::domain_error unless the scores are finite.
-Leaves find_leaves(const HostScores& host, const float* gradient);
+Leaves find_leaves(const HostScores& host);
 // Adds the step of each row's leaf to its score.
 void follow_leaves(const HostScores& host, const double* edges, const double* steps,
                    std::int64_t leaves, double* scores);

@@ -91,8 +91,8 @@ double typical_size(const Residuals& rows, double shift) {
 
 // Goes downhill from `start` to where the slope changes sign. It needs no Hessian, which is 0 or
 // misleading at and between kinks.
-double descend(const Residuals& rows, double start, double weight) {
-  const double first_slope = slope_at(rows, start), size = typical_size(rows, start);
+double descend(const Residuals& rows, double weight, double start, double first_slope) {
+  const double size = typical_size(rows, start);
   if (first_slope == 0 || size == 0) return start;
   const double way = first_slope < 0 ? 1 : -1;
   // The share of the first slope that is left at a distance.
@@ -128,6 +128,29 @@ double descend(const Residuals& rows, double start, double weight) {
   return start + way * near;
 }
 
+double best_step(const Residuals& rows, double weight, double slope) {
+  const double step = descend(rows, weight, 0, slope);
+  if (rows.reach == kNoReach) return step;
+  const Residuals uncut{rows.loss, kNoReach, rows.values, rows.weights, rows.count};
+  return descend(uncut, weight, step, slope_at(uncut, step));
+}
+
+void sort_by_leaf(const Residuals rows, const Leaves& leaves, double* values, double* weights) {
+  std::vector<std::int64_t> next;
+  for (const Leaves::Cell& cell : leaves.cells) next.push_back(cell.start);
+  std::int64_t* places = next.data();
+  const std::int32_t* cell_of_row = leaves.cell_of_row.get();
+  for (std::int64_t first = 0; first < rows.count; first += kBlock) {
+    const std::int64_t count = std::min(kBlock, rows.count - first);
+    std::int64_t own[kBlock];
+    for (std::int64_t i = 0; i < count; ++i) own[i] = places[cell_of_row[first + i]]++;
+    for (std::int64_t i = 0; i < count; ++i) values[own[i]] = rows.values[first + i];
+    if (rows.weights)
+      for (std::int64_t i = 0; i < count; ++i) weights[own[i]] = rows.weights[first + i];
+    note_work(count);
+  }
+}
+
 // Neighbouring leaves that take one step.
 struct Pool {
   std::size_t first, last;
@@ -159,35 +182,28 @@ void growth_gradient(const Residuals& all, Marking marking, double scale, float*
 
 double leaf_step(const Residuals& rows) {
   const FloatMode mode;
-  const double weight = weight_of(rows);
-  if (!(weight > 0)) return 0;
-  const double step = descend(rows, 0, weight);
-  if (rows.reach == kNoReach) return step;
-  return descend({rows.loss, kNoReach, rows.values, rows.weights, rows.count}, step, weight);
+  return best_step(rows, weight_of(rows), slope_at(rows, 0));
 }
 
-std::vector<double> refit_leaves(const Residuals& rows, const Leaves& leaves, double rate,
-                                 bool keeps_order) {
+std::vector<double> refit_leaves(const Residuals& rows, const Leaves& leaves, double scale,
+                                 double rate, bool keeps_order) {
   const std::size_t count = leaves.moves.size();
   const Buffer<double> values(rows.count), weights(rows.weights ? rows.count : 0);
-  std::vector<std::int64_t> places(leaves.starts);
-  for_steps(0, rows.count, [&](std::int64_t i) {
-    const std::int64_t place = places[leaves.of_row(i)]++;
-    values[place] = rows.values[i];
-    if (rows.weights) weights[place] = rows.weights[i];
-  });
+  sort_by_leaf(rows, leaves, values.get(), weights.get());
   const Residuals sorted{rows.loss, rows.reach, values.get(),
                          rows.weights ? weights.get() : nullptr, rows.count};
 
   const auto step_of = [&](std::size_t first, std::size_t last) {
-    double moved = 0, pulled = 0;
+    const FloatMode mode;
+    double moved = 0, weight = 0;
     for (std::size_t k = first; k < last; ++k) {
-      moved += leaves.moves[k] * weight_of(part_of(sorted, leaves.starts[k], leaves.starts[k + 1]));
-      pulled -= leaves.gradient_sums[k];
+      const double own = weight_of(part_of(sorted, leaves.starts[k], leaves.starts[k + 1]));
+      moved += own * leaves.moves[k];
+      weight += own;
     }
-    if (!(moved / pulled > 0)) return 0.0;
-    return std::min(moved / pulled, rate) *
-           leaf_step(part_of(sorted, leaves.starts[first], leaves.starts[last]));
+    const Residuals pool = part_of(sorted, leaves.starts[first], leaves.starts[last]);
+    const double slope = slope_at(pool, 0), share = -moved / (slope * scale);
+    return share > 0 ? std::min(share, rate) * best_step(pool, weight, slope) : 0.0;
   };
   std::vector<double> steps(count);
   Tasks tasks(count);
@@ -209,7 +225,9 @@ std::vector<double> refit_leaves(const Residuals& rows, const Leaves& leaves, do
     for (const Pool& pool : pools)
       std::fill(steps.begin() + pool.first, steps.begin() + pool.last, pool.step);
   }
-  for_steps(0, rows.count, [&](std::int64_t i) { rows.values[i] += steps[leaves.of_row(i)]; });
+  std::vector<double> by_cell;
+  for (const Leaves::Cell& cell : leaves.cells) by_cell.push_back(steps[cell.leaf]);
+  for (std::int64_t i = 0; i < rows.count; ++i) rows.values[i] += by_cell[leaves.cell_of_row[i]];
   return steps;
 }
 

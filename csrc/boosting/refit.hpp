@@ -30,9 +30,10 @@ void growth_gradient(const Residuals& rows, Marking marking, double scale, float
 double leaf_step(const Residuals& rows);
 
 // Returns each leaf's step, and adds it to the residuals. A leaf takes the share of its best
-// constant that the host took of its mean gradient, up to `rate`, so the host's regularisers apply.
-// If `keeps_order`, steps rise as the host's moves do, which preserves any monotone constraint.
-std::vector<double> refit_leaves(const Residuals& rows, const Leaves& leaves, double rate,
-                                 bool keeps_order);
+// constant that the host took of its mean gradient times `scale`, up to `rate`, so that the host's
+// regularisers apply. If `keeps_order`, steps rise as the host's moves do, which preserves any
+// monotone constraint.
+std::vector<double> refit_leaves(const Residuals& rows, const Leaves& leaves, double scale,
+                                 double rate, bool keeps_order);
 
 }  // namespace fusedloss

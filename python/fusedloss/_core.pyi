@@ -152,7 +152,7 @@ def refit_tree(
     rows: tuple[Any, ...],
     now: Array,
     seen: Array,
-    grown_on: Array,
+    scale: float,
     rate: float,
     keeps_order: bool,
     /,

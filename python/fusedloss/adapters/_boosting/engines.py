@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fusedloss._inputs import Array
+from fusedloss._loss.traits import Smoothness
 from fusedloss._native import core
 from fusedloss._native.call import Fused
 from fusedloss.adapters._boosting import curvature
@@ -42,8 +43,8 @@ class Units(NamedTuple):
 
 
 def needs_refit(loss: Fused) -> bool:
-    """Whether its slope levels off, so that it does not tell how far a row has to go."""
-    return loss._curvature().rule in ("secant", "kink secant")
+    """Whether it is a loss of residuals whose Newton step need not reach a leaf's best constant."""
+    return loss._traits.is_of_residuals and loss._traits.smoothness is not Smoothness.QUADRATIC
 
 
 class Newton:
@@ -129,10 +130,12 @@ class Refit:
             self._curvature[:] = weight
         self._typical = typical_size(counted_sample(weight, self._residuals.T)[0]) or 1.0
         size = _size_of_gradient(loss, origins)
-        self.units = Units(2.0 ** round(math.log2(size / _pull(each[0], self._typical))))
+        pull = _pull(each[0], self._typical)
+        self.units = Units(16.0 ** round(math.log(size / pull, 16)))
         self._marking = _MARKING_SHARES[origins[0].host_scores.itemsize]
         # A split that gains less may owe it all to the marking.
-        self.least_gain = 4 * float(self._curvature[0].sum()) * (self._marking * size) ** 2
+        mark = self._marking * pull * self.units.gradient
+        self.least_gain = 4 * float(self._curvature[0].sum()) * mark**2
         self._keeps_order, self._rate, self.is_behind = keeps_order, 0.0, False
         self._last: list[tuple[Array, Array]] = []
         self._refits: dict[int, tuple[Array, Array]] = {}
@@ -146,8 +149,8 @@ class Refit:
     def catch_up(self, host_scores: Array, trees: int) -> None:
         """`trees` counts the host's, which end with one for each output."""
         training = self._sets[0]
-        outputs = zip(self._rows, _columns(host_scores), training.seen, self._gradient, strict=True)
-        self._last = [core.refit_tree(*each, self._rate, self._keeps_order) for each in outputs]
+        outputs = zip(self._rows, _columns(host_scores), training.seen, strict=True)
+        self._last = [core.refit_tree(*each, self.units.gradient, self._rate, self._keeps_order) for each in outputs]
         training.rounds, self.is_behind = training.rounds + 1, False
         # LightGBM discards a round that has no split, and its steps are 0.
         if any(steps.any() for _, steps in self._last):

@@ -21,6 +21,8 @@ def edit_trees(
     head, *trees = body.split(_TREE)
 
     def edited(tree: int, field: re.Match[str]) -> str:
+        if field[1] == "split_gain" and gain_unit == 1:
+            return field[0]
         values = np.array(field[2].split(), float)
         new = values / gain_unit if field[1] == "split_gain" else leaves(tree, values)
         return f"\n{field[1]}={' '.join(map(repr, new.tolist()))}"
