@@ -39,6 +39,7 @@ def amounts(kind, rng, rows):
         "plain": Table(X, y),
         "far minority": Table(X, y + 100 * X[:, 9]),
         "heavy tails": Table(X, signal + rng.standard_t(2.5, rows) / 2),
+        "outliers": Table(X, y + 1e3 * rng.normal(size=rows) * (rng.random(rows) < 0.05)),
         "skew": Table(X, np.exp(y / 1.5)),
         "ties": Table(X, np.maximum(y, 0).round()),
         "tiny": Table(X, 1e-6 * y),
@@ -85,7 +86,8 @@ REAL = {
     "digits": lambda: datasets.load_digits(return_X_y=True),
 }
 _SHAPES = [
-*("plain", "far minority", "heavy tails", "skew", "ties"), *("tiny", "huge", "weights", "offsets"),
+    *("plain", "far minority", "heavy tails", "skew", "ties"),
+    *("tiny", "huge", "weights", "offsets"),
 ]
 _LABELS = ["plain", "rare class", "nearly separable", "weights"]
 
@@ -96,7 +98,7 @@ def kinds_for(loss):
         return [*_LABELS, *(["digits"] if traits.classes else ["breast cancer", "vote"])]
     has_zeros = traits.is_of_residuals or loss._curvature().number < 2
     real = ["diabetes", *(["doctor visits"] if has_zeros else [])]
-    return [*_SHAPES, *real]
+    return [*_SHAPES, *(["outliers"] if traits.is_of_residuals else []), *real]
 
 
 def split(loss, kind, rows, seed):
@@ -176,7 +178,9 @@ def trained(host, objective, table, rounds=100):
     train = xgb.train if is_built_in else functools.partial(xgboost.train, objective)
     booster = train(params, xgb.DMatrix(X, y, weight=weight, base_margin=offset), rounds)
     return lambda X: booster.inplace_predict(
-        X, predict_type="margin", base_margin=None if offset is None else np.zeros((len(X), columns))
+        X,
+        predict_type="margin",
+        base_margin=None if offset is None else np.zeros((len(X), columns)),
     )
 
 

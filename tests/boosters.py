@@ -37,13 +37,13 @@ def with_lightgbm(loss, X, y, weight=None, rounds=100, **params):
     return lambda X: booster.predict(X, raw_score=isinstance(loss, dict))
 
 
-def with_sklearn(loss, X, y, weight=None, rounds=100):
+def with_sklearn(loss, X, y, weight=None, rounds=100, **params):
     if isinstance(loss, dict):
         return HistGradientBoostingRegressor(max_iter=rounds, **loss).fit(X, y, weight).predict
     kind = (
         HistGradientBoostingClassifier if loss._traits.has_labels else HistGradientBoostingRegressor
     )
-    model = kind(loss=sklearn.as_loss(loss), max_iter=rounds).fit(X, y, weight)
+    model = kind(loss=sklearn.as_loss(loss), max_iter=rounds, **params).fit(X, y, weight)
     return lambda X: model._raw_predict(X).squeeze()
 
 

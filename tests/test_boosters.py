@@ -65,7 +65,7 @@ def test_robust_losses_on_any_scale(host, loss, spread):
         held_out(loss, y, TRAINERS[host](x, X[TRAIN], y[TRAIN], rounds=50))
         for x in (loss, built_in)
     )
-    assert ours < min(0.55, 1.4 * theirs)
+    assert ours < min(0.55, 1.2 * theirs)
 
 
 @each_host
@@ -87,7 +87,7 @@ def test_every_loss_trains_by_default(host, loss):
         X[TRAIN],
         np.exp(SIGNAL)[TRAIN] if loss._traits.family.kind == "log mean" else y[TRAIN],
         WEIGHT[TRAIN],
-        40,
+        80 if (host, loss) == ("lightgbm", fl.PoissonLogLink()) else 40,  # its own half steps
     )
     if loss._traits.family.kind == "log mean":
         assert np.abs(predict(X[TEST]) - SIGNAL[TEST]).mean() < 0.35
@@ -117,14 +117,39 @@ def test_the_unit_of_the_targets_does_not_matter(host, loss, scale):
 
 
 @each_host
+@pytest.mark.parametrize("loss", [fl.AbsoluteError(), fl.LogCosh()], ids=repr)
 @pytest.mark.parametrize("trouble", ["outliers", "mostly zeros"])
-def test_outliers_and_ties(host, trouble):
+def test_outliers_and_ties(host, trouble, loss):
     clean = SIGNAL + NOISE if trouble == "outliers" else np.where(SIGNAL > 0.8, SIGNAL, 0)
     y = clean + (trouble == "outliers") * 1e4 * NOISE[::-1] * (np.arange(4000) % 13 == 0)
-    assert (
-        held_out(fl.AbsoluteError(), clean, TRAINERS[host](fl.AbsoluteError(), X[TRAIN], y[TRAIN]))
-        < 0.6
+    assert held_out(fl.AbsoluteError(), clean, TRAINERS[host](loss, X[TRAIN], y[TRAIN])) < 0.6
+
+
+@each_host
+@pytest.mark.parametrize("distance", [100, 1e5])
+@pytest.mark.parametrize(
+    "loss",
+    [fl.AbsoluteError(), fl.Huber(), fl.LogCosh(), fl.EpsilonInsensitive(), fl.Cauchy()],
+    ids=repr,
+)
+def test_a_far_minority_is_learnt(host, loss, distance):
+    is_far = np.arange(4000) % 20 == 0
+    features, y = np.column_stack([X, is_far]), SIGNAL + NOISE + distance * is_far
+    errors = np.abs(TRAINERS[host](loss, features[TRAIN], y[TRAIN])(features) - y)
+    assert np.median(errors[TEST][is_far[TEST]]) < 0.1 * distance
+    assert np.median(errors[TEST]) < 0.4
+
+
+@each_host
+@pytest.mark.parametrize("level", [0.01, 0.99])
+def test_a_tail_quantile_covers_as_the_built_in_does(host, level):
+    y = 10 * SIGNAL + np.random.default_rng(3).normal(size=4000)
+    built_in = {x: level if value == 0.9 else value for x, value in BUILT_IN[host][1].items()}
+    ours, theirs = (
+        np.mean((TRAINERS[host](x, X[TRAIN], y[TRAIN])(X[TEST]) < y[TEST]) == (level > 0.5))
+        for x in (fl.Quantile(level), built_in)
     )
+    assert 0 < ours < 1.5 * theirs
 
 
 FOUR = np.array([[0.0], [0], [1], [1]])

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from sklearn import ensemble, linear_model, metrics, svm
+from sklearn import config_context, ensemble, linear_model, metrics, svm
 from sklearn._loss import loss as private
 from sklearn.base import clone
 from sklearn.model_selection import GridSearchCV, cross_val_score
@@ -67,6 +67,31 @@ def test_scorers_in_a_weighted_search():
     )
     results = search.fit(X, NAMES, sample_weight=WEIGHT).cv_results_
     np.testing.assert_allclose(results["mean_test_ours"], results["mean_test_theirs"] - 1)
+
+
+def test_weights_are_routed_to_a_scorer_that_asks_for_them():
+    with config_context(enable_metadata_routing=True):
+        model = linear_model.Ridge().set_fit_request(sample_weight=False)
+
+        def scores(scoring):
+            return cross_val_score(model, X, Y, scoring=scoring, params={"sample_weight": WEIGHT})
+
+        ours, theirs = scorer("mae"), metrics.get_scorer("neg_mean_absolute_error")
+        with pytest.raises(ValueError, match="not explicitly set as requested"):
+            scores(ours)
+        ours, theirs = (x.set_score_request(sample_weight=True) for x in (ours, theirs))
+        np.testing.assert_allclose(scores(pickle.loads(pickle.dumps(ours))), scores(theirs))
+
+
+@pytest.mark.parametrize(
+    ("loss", "y"),
+    [("logistic", TWO), ("binary_cross_entropy", TWO), ("categorical_cross_entropy", NAMES)],
+    ids=range(3),
+)
+def test_a_scorer_clips_a_certain_mistake(loss, y):
+    model = ensemble.ExtraTreesClassifier(1, random_state=0).fit(X[:300], y[:300])
+    expected = -metrics.log_loss(y, model.predict_proba(X))
+    assert scorer(loss)(model, X, y) == pytest.approx(expected, rel=1e-9)
 
 
 def test_a_scorer_converts_or_refuses():

@@ -15,6 +15,8 @@ constexpr std::int64_t kBlock = 512;
 constexpr double kNoReach = std::numeric_limits<double>::infinity();
 // A step is shrunk by the learning rate and found afresh each round, so more digits gain nothing.
 constexpr double kTolerance = 1.0 / 64;
+// More than this many rows that pull alike are convincing: 2.7 standard errors.
+constexpr double kConvincingRows = 7.5;
 
 double sum_of(const double* values, std::int64_t count) {
   double parts[8] = {}, sum = 0;
@@ -130,9 +132,28 @@ double descend(const Residuals& rows, double weight, double start, double first_
 
 double best_step(const Residuals& rows, double weight, double slope) {
   const double step = descend(rows, weight, 0, slope);
-  if (rows.reach == kNoReach) return step;
+  // Among rows that lie much further apart than the reach, each is a low of its own.
+  if (rows.reach == kNoReach || typical_size(rows, step) > 16 * rows.reach) return step;
   const Residuals uncut{rows.loss, kNoReach, rows.values, rows.weights, rows.count};
   return descend(uncut, weight, step, slope_at(uncut, step));
+}
+
+// Whether the rows still pull one way at the shift, by more than chance would have it.
+bool still_pull(const Residuals& rows, double shift) {
+  double sum = 0, squares = 0;
+  with_gradients(rows, shift, [&](std::int64_t, std::int64_t count, double* gradient) {
+    sum += sum_of(gradient, count);
+    for (std::int64_t i = 0; i < count; ++i) gradient[i] *= gradient[i];
+    squares += sum_of(gradient, count);
+  });
+  return sum * shift < 0 && sum * sum > kConvincingRows * squares;
+}
+
+double trusted_step(const Residuals& rows, double weight, double slope, double doubted) {
+  double step = best_step(rows, weight, slope);
+  while (std::abs(step) > doubted && !still_pull(rows, step / 2))
+    step = std::copysign(std::max(std::abs(step) / 2, doubted), step);
+  return step;
 }
 
 void sort_by_leaf(const Residuals rows, const Leaves& leaves, double* values, double* weights) {
@@ -180,13 +201,12 @@ void growth_gradient(const Residuals& all, Marking marking, double scale, float*
   });
 }
 
-double leaf_step(const Residuals& rows) {
+double leaf_step(const Residuals& rows, double doubted) {
   const FloatMode mode;
-  return best_step(rows, weight_of(rows), slope_at(rows, 0));
+  return trusted_step(rows, weight_of(rows), slope_at(rows, 0), doubted);
 }
 
-std::vector<double> refit_leaves(const Residuals& rows, const Leaves& leaves, double scale,
-                                 double rate, bool keeps_order) {
+std::vector<double> refit_leaves(const Residuals& rows, const Leaves& leaves, const Pace& pace) {
   const std::size_t count = leaves.moves.size();
   const Buffer<double> values(rows.count), weights(rows.weights ? rows.count : 0);
   sort_by_leaf(rows, leaves, values.get(), weights.get());
@@ -202,8 +222,9 @@ std::vector<double> refit_leaves(const Residuals& rows, const Leaves& leaves, do
       weight += own;
     }
     const Residuals pool = part_of(sorted, leaves.starts[first], leaves.starts[last]);
-    const double slope = slope_at(pool, 0), share = -moved / (slope * scale);
-    return share > 0 ? std::min(share, rate) * best_step(pool, weight, slope) : 0.0;
+    const double slope = slope_at(pool, 0), share = -moved / (slope * pace.scale);
+    if (!(share > 0)) return 0.0;
+    return std::min(share, pace.rate) * trusted_step(pool, weight, slope, pace.doubted);
   };
   std::vector<double> steps(count);
   Tasks tasks(count);
@@ -212,7 +233,7 @@ std::vector<double> refit_leaves(const Residuals& rows, const Leaves& leaves, do
     tasks.take_from(begin, end, [&](std::int64_t k) { steps[k] = step_of(k, k + 1); });
   });
 
-  if (keeps_order) {
+  if (pace.keeps_order) {
     std::vector<Pool> pools;
     for (std::size_t k = 0; k < count; ++k) {
       Pool pool{k, k + 1, steps[k]};

@@ -26,14 +26,20 @@ struct Marking {
 // `scale` times the weighted gradient, with residuals cut at the reach so that far rows still pull.
 void growth_gradient(const Residuals& rows, Marking marking, double scale, float* gradient);
 
-// The constant that brings the rows' cost about to its lowest, or to a low near their middle.
-double leaf_step(const Residuals& rows);
+// The constant that brings the rows' cost about to its lowest, or to a low near their middle. A
+// tree seeks out pockets of outliers, so it goes past `doubted` only as far as the rows clearly
+// pull.
+double leaf_step(const Residuals& rows, double doubted);
 
-// Returns each leaf's step, and adds it to the residuals. A leaf takes the share of its best
-// constant that the host took of its mean gradient times `scale`, up to `rate`, so that the host's
-// regularisers apply. If `keeps_order`, steps rise as the host's moves do, which preserves any
-// monotone constraint.
-std::vector<double> refit_leaves(const Residuals& rows, const Leaves& leaves, double scale,
-                                 double rate, bool keeps_order);
+// A leaf takes the share of that step which the host took of its mean gradient times `scale`, up to
+// `rate`, so that the host's regularisers apply. If `keeps_order`, steps rise as the host's moves
+// do, which preserves any monotone constraint.
+struct Pace {
+  double scale, rate, doubted;
+  bool keeps_order;
+};
+
+// Returns each leaf's step, and adds it to the residuals.
+std::vector<double> refit_leaves(const Residuals& rows, const Leaves& leaves, const Pace& pace);
 
 }  // namespace fusedloss

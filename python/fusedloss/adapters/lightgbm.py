@@ -18,8 +18,9 @@ __all__ = ["Classifier", "Regressor", "metric", "objective", "train"]  # noqa: F
 class Objective(callbacks.Callback):
     def __call__(self, first: Any, second: Any, sample_weight: Any = None) -> tuple[Array, Array]:
         y, scores, weight = self._arrays(first, second, sample_weight)
-        factor = runs.softmax_factor(np.shape(scores)[-1])
-        return curvature.derivatives(self.loss, y, scores, weight, factor)
+        return curvature.derivatives(
+            self.loss, y, scores, weight, runs.habits(np.shape(scores)[-1])
+        )
 
 
 class Metric(callbacks.MetricCallback):

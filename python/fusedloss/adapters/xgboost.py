@@ -19,7 +19,7 @@ class Objective(callbacks.Callback):
     def __call__(self, first: Any, second: Any, sample_weight: Any = None) -> tuple[Array, Array]:
         y, scores, weight = self._arrays(first, second, sample_weight)
         with beside_host(np.size(scores)):
-            return curvature.derivatives(self.loss, y, scores, weight, runs.SOFTMAX_FACTOR)
+            return curvature.derivatives(self.loss, y, scores, weight, runs.HABITS)
 
 
 class Metric(callbacks.MetricCallback):

@@ -17,11 +17,12 @@ _OF_ORDER_ALONE = ("auc", "average_precision", "binary_error", "error", "map", "
 
 
 def built_in_kind(
-    loss: Fused, y: Array, weight: Array | None, has_offset: bool, is_constrained: bool
+    loss: Fused, y: Array, weight: Array | None, has_offset: bool, keeps_kinks: bool
 ) -> str:
     """The loss's name as both hosts have it, or "" if their objective would do worse than ours.
 
-    Theirs fit no start beside an offset, and ignore constraints in a kinked loss's leaves.
+    Theirs fit no start beside an offset. `keeps_kinks` leaves a kinked loss to us, as it must be
+    under constraints, which hosts ignore when they set its leaves.
     """
     kind, traits = short_name(loss), loss._traits
     if kind in _ALWAYS_BUILT_IN:
@@ -30,7 +31,7 @@ def built_in_kind(
     if has_offset or y.ndim > 1:
         return ""
     if kind in _KINKED:
-        return "" if is_constrained else kind
+        return "" if keeps_kinks else kind
     if traits.family.kind == "log mean" and 1 <= (power := loss._curvature().number) <= 2:
         size = typical_size(counted_sample(weight, y)[0]) or typical_size(y)
         if size and size ** (2 - power) >= LEAST_UNIT:

@@ -1,8 +1,7 @@
 """Derivatives for Newton boosting, on the scale that hosts expect."""
 
 import functools
-import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -18,6 +17,16 @@ from fusedloss.adapters._boosting.targets import counted_sample, spread_of, typi
 # Tuned on tied, skewed and contaminated targets: the least residual that counts as typical, as a
 # share of the targets' spread, and the least curvature, as a share of the typical one.
 _LEAST_SIZE, _FLOOR = 0.003, 0.03
+# Labels and counts are noisy, so hosts' least leaf is made about ten rows by this typical
+# curvature. A row past a hinge has this share of that.
+_OF_NOISY_ROWS, _PAST_A_HINGE = 0.1, 0.1
+
+
+class Habits(NamedTuple):
+    """How a host's own objectives differ from plain Newton steps."""
+
+    softmax_factor: float = 1
+    poisson_step: float = 1
 
 
 def _typical_residual(loss: Fused, y: Array, scores: Array, weight: Array | None) -> float:
@@ -29,19 +38,19 @@ def _typical_residual(loss: Fused, y: Array, scores: Array, weight: Array | None
 def _shaping(loss: Fused, y: Array, scores: Array, weight: Array | None) -> Shaping:
     """Hosts regularise as if curvature were about 1, as that of their own squared error is."""
     rule, number = loss._curvature()
-    if rule == "fixed":
-        return Shaping(1 / number)
-    if loss._traits.link is links.DOUBLE_SIGMOID:
+    traits = loss._traits
+    if traits.link is links.DOUBLE_SIGMOID:
         # Its step never shrinks by itself, and one confident mistake outweighs all the rest.
-        return Shaping(0.25, 0.1)
-    if rule == "bounded":
-        return Shaping(0.25 / float(loss.grad_and_curvature([0, 1], [0, 0])[1].mean()))
-    if rule == "balanced":
-        (sample,) = counted_sample(weight, y)
-        mean = float(np.abs(sample).mean() or np.abs(y).mean()) if len(sample) else 0
-        return Shaping(mean ** (number - 2) if 0 < mean < math.inf else 1)
+        return Shaping(_OF_NOISY_ROWS / 2, _OF_NOISY_ROWS / 2)
     if rule == "hessian":
         return Shaping()
+    if traits.has_labels:
+        return Shaping(_OF_NOISY_ROWS / float(loss.grad_and_curvature([0, 1], [0, 0])[1].mean()))
+    if rule == "fixed":
+        return Shaping(1 / number)
+    if rule == "balanced":
+        size = typical_size(counted_sample(weight, y)[0]) or typical_size(y) or 1.0
+        return Shaping(_OF_NOISY_ROWS * size ** (number - 2))
     # A robust curvature is about 1 / |r|. Uncapped, rows that fit would pin their leaves; and with
     # no floor, LightGBM, which counts rows by their curvature, would not see those that do not.
     size = _typical_residual(loss, y, scores, weight)
@@ -60,7 +69,7 @@ def derivatives(
     y: Any,
     scores: Any,
     weight: Any,
-    softmax_factor: float = 1,
+    habits: Habits,
     out: tuple[Array, Array] | None = None,
 ) -> tuple[Array, Array]:
     """As float32, in the layout of the scores. Scaling both leaves Newton's steps alone."""
@@ -80,7 +89,7 @@ def derivatives(
         stretch = max(_typical_residual(loss, y, scores, weight) / loss._well_width, 1.0)
         y, scores = (np.divide(x, stretch, dtype=float) for x in (y, scores))
     shaping = (
-        Shaping(softmax_factor, LEAST_CURVATURE)
+        Shaping(habits.softmax_factor, LEAST_CURVATURE)
         if loss._traits.classes
         else _shaping(loss, y, scores, weight)
     )
@@ -88,6 +97,16 @@ def derivatives(
     _shaped(loss, shaping).value_grad_hess(
         y, scores, sample_weight=weight, reduction="sum", out=out
     )
+    gradient, curvature = out
     if stretch > 1:
-        np.multiply(out[0], stretch, out=out[0])
+        gradient *= stretch
+    rule, number = loss._curvature()
+    if rule == "balanced" and number == 1:
+        gradient *= habits.poisson_step
+    elif rule == "fixed" and loss._traits.has_labels:
+        scale = (
+            _OF_NOISY_ROWS / number if loss._traits.classes else 1
+        )  # which no kernel of classes has
+        curvature *= np.where(gradient == 0, *np.float32([scale * _PAST_A_HINGE, scale]))
+        gradient *= scale
     return out

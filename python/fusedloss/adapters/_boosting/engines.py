@@ -56,18 +56,18 @@ class Newton:
         y: Array,
         weight: Array | None,
         origins: Sequence[Origin],
-        softmax_factor: float,
+        habits: curvature.Habits,
         heaviness: float = 1.0,
     ) -> None:
         self.units, self.is_behind, self.least_gain = Units(heaviness, heaviness), False, 0.0
         if heaviness != 1:
             weight = np.full(len(y), heaviness) * (1 if weight is None else weight)
-        self._loss, self._y, self._weight, self._factor = loss, y, weight, softmax_factor
+        self._loss, self._y, self._weight, self._habits = loss, y, weight, habits
         self._shifts = [origin.shift for origin in origins]
 
     def derivatives(self, host_scores: Array, rate: float) -> tuple[Array, Array]:
         scores = self.scores(0, host_scores)
-        return curvature.derivatives(self._loss, self._y, scores, self._weight, self._factor)
+        return curvature.derivatives(self._loss, self._y, scores, self._weight, self._habits)
 
     def scores(self, which: int, host_scores: Array) -> Array:
         return np.add(host_scores, self._shifts[which], dtype=float)  # type: ignore[no-any-return]
@@ -90,6 +90,15 @@ def _reach_of(loss: Fused) -> float:
 def rows_of(loss: Fused, residuals: Array, weight: Array | None) -> tuple[Any, ...]:
     """See `Residuals` in csrc/boosting/refit.hpp."""
     return loss._kernel, _reach_of(loss), residuals, weight
+
+
+def typical_residual(residuals: Array, weight: Array | None) -> float:
+    return typical_size(counted_sample(weight, residuals)[0]) or 1.0
+
+
+def doubted_step(loss: Fused, typical: float) -> float:
+    """A loss that grows as a square asks for outliers to be followed."""
+    return typical if loss._curvature().rule in ("secant", "kink secant") else math.inf
 
 
 class _Followed:
@@ -128,7 +137,8 @@ class Refit:
         self._curvature = np.ones_like(self._gradient)
         if weight is not None:
             self._curvature[:] = weight
-        self._typical = typical_size(counted_sample(weight, self._residuals.T)[0]) or 1.0
+        self._typical = typical_residual(self._residuals.T, weight)
+        self._doubted = doubted_step(loss, self._typical)
         size = _size_of_gradient(loss, origins)
         pull = _pull(each[0], self._typical)
         self.units = Units(16.0 ** round(math.log(size / pull, 16)))
@@ -150,7 +160,11 @@ class Refit:
         """`trees` counts the host's, which end with one for each output."""
         training = self._sets[0]
         outputs = zip(self._rows, _columns(host_scores), training.seen, strict=True)
-        self._last = [core.refit_tree(*each, self.units.gradient, self._rate, self._keeps_order) for each in outputs]
+        pace = self.units.gradient, self._rate, self._doubted, self._keeps_order
+        self._last = [core.refit_tree(*each, *pace) for each in outputs]
+        # Only a trusted leaf goes further, and it shows that the data has features of that size.
+        longest = max(np.abs(steps).max() for _, steps in self._last)
+        self._doubted = max(self._doubted, longest / max(self._rate, 1.0))
         training.rounds, self.is_behind = training.rounds + 1, False
         # LightGBM discards a round that has no split, and its steps are 0.
         if any(steps.any() for _, steps in self._last):

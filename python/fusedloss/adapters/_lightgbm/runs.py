@@ -9,6 +9,7 @@ from fusedloss._inputs import Array
 from fusedloss._native.call import Fused
 from fusedloss.adapters._boosting import choice, engines
 from fusedloss.adapters._boosting.callbacks import scores_of
+from fusedloss.adapters._boosting.curvature import Habits
 from fusedloss.adapters._boosting.targets import short_name, starting_scores
 from fusedloss.adapters._lightgbm import model, settings
 from fusedloss.adapters._lightgbm.datasets import early_fields_of, fields_of
@@ -31,8 +32,8 @@ _HOST_NAMES = {
 }
 
 
-def softmax_factor(classes: int) -> float:
-    return classes / max(classes - 1, 1)
+def habits(classes: int) -> Habits:
+    return Habits(softmax_factor=classes / max(classes - 1, 1), poisson_step=0.5)
 
 
 class Job:
@@ -116,7 +117,7 @@ class Driven:
         self._engine: engines.Engine = (
             engines.Refit(job.loss, y, weight, origins, "monotone_constraints" in job.params)
             if engines.needs_refit(job.loss) and has_plain_trees
-            else engines.Newton(job.loss, y, weight, origins, softmax_factor(len(self._start)))
+            else engines.Newton(job.loss, y, weight, origins, habits(len(self._start)))
         )
         self._first_tree = live.num_trees()
         self.reset_parameter({})
@@ -135,7 +136,10 @@ class Driven:
         self._rate = settings.number(self._settings, "learning_rate", 0.1)
         own = self._regularisers(self._engine.units)
         own["min_gain_to_split"] = max(own["min_gain_to_split"], self._engine.least_gain)
-        self._live.reset_parameter(params | own if self._engine.least_gain else params)
+        data = self._live.train_set
+        # Where no feature can be split, nothing depends on them, and LightGBM would fail.
+        if any(data.feature_num_bin(k) > 1 for k in range(data.num_feature())):
+            self._live.reset_parameter(params | own if self._engine.least_gain else params)
 
     def _regularisers(self, units: engines.Units) -> dict[str, Any]:
         return engines.in_units(self._settings, settings.unit_factors(units))

@@ -1,6 +1,9 @@
 """XGBoost's part in `Regressor` and `Classifier`."""
 
+import math
 from typing import Any
+
+from scipy import sparse
 
 from fusedloss._inputs import Array
 from fusedloss._native.call import Fused
@@ -13,6 +16,12 @@ class _InXGBoost:
     num_boost_round: int
     booster_: Any
 
+    def _with_zeros(self, X: Any) -> tuple[Any, float]:
+        """And the missing value. XGBoost takes a sparse 0 for one, so all do as the first did."""
+        if self._was_sparse:
+            return X, 0.0
+        return X.toarray() if sparse.issparse(X) else X, math.nan
+
     def _matrix(self, X: Any, y: Any = None, weight: Any = None, **options: Any) -> Any:
         given = settings.read_params(self.params or {})
         is_binned = given.get("tree_method", "hist") in ("hist", "auto") and not (
@@ -24,11 +33,13 @@ class _InXGBoost:
         else:
             kind, options = xgboost.DMatrix, {}
         threads = given.get("nthread", given.get("n_jobs"))
+        X, options["missing"] = self._with_zeros(X)
         return kind(X, y, weight=weight, nthread=threads, enable_categorical=True, **options)
 
     def _train(
         self, loss: Fused, classes: int, rows: Rows, watched: list[Rows], patience: int | None
     ) -> tuple[Any, dict[str, Any], int]:
+        self._was_sparse = sparse.issparse(rows.X)
         data, log = self._matrix(*rows), dict[str, Any]()
         evals = [(self._matrix(*x, ref=data), f"valid_{k}") for k, x in enumerate(watched)]
         params = settings.read_params(self.params or {}) | (
@@ -46,7 +57,8 @@ class _InXGBoost:
     def _raw_scores(self, X: Any) -> Array:
         if settings.read_params(self.params or {}).get("booster") == "gblinear":
             return self.booster_.predict(self._matrix(X))  # type: ignore[no-any-return]
-        return self.booster_.inplace_predict(X)  # type: ignore[no-any-return]
+        X, missing = self._with_zeros(X)
+        return self.booster_.inplace_predict(X, missing=missing)  # type: ignore[no-any-return]
 
 
 class Regressor(_InXGBoost, BoostedRegressor):

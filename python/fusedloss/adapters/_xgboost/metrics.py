@@ -1,6 +1,7 @@
 """XGBoost's own metrics, of scores that it does not hold."""
 
 from collections.abc import Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
@@ -37,8 +38,9 @@ class HostMetrics:
         own["num_class" if loss._traits.classes else "num_target"] = outputs
         own |= {"objective": "reg:squarederror", "base_score": 0, "nthread": params.get("nthread")}
         self._judge = xgboost.Booster(own | {"eval_metric": names}, list(self._stand_ins.values()))
-        # Its first use seeds the generator that all Boosters of a thread share, so it comes now.
-        self._judge.save_config()
+        # Its first use seeds the generator that all Boosters of a thread share.
+        with ThreadPoolExecutor(1) as elsewhere:
+            elsewhere.submit(self._judge.save_config).result()
 
     @staticmethod
     def _stand_in(loss: Fused, data: Any) -> Any:

@@ -10,11 +10,12 @@ from fusedloss._native.call import Fused
 from fusedloss._native.threads import beside_host
 from fusedloss.adapters._boosting import choice, engines
 from fusedloss.adapters._boosting.callbacks import scores_of
+from fusedloss.adapters._boosting.curvature import Habits
 from fusedloss.adapters._boosting.targets import spread_of, starting_scores
 from fusedloss.adapters._xgboost import model, settings, xgboost
 from fusedloss.adapters._xgboost.metrics import READ_BY, HostMetrics, labels_of
 
-SOFTMAX_FACTOR = 2
+HABITS = Habits(softmax_factor=2, poisson_step=0.5)
 _BUILT_IN = {
     "squared_error": "reg:squarederror",
     "absolute_error": "reg:absoluteerror",
@@ -51,6 +52,7 @@ class Job:
         self.earlier = None if earlier is None else settings.settings_of(earlier)
         self.settings = settings.settings_of(earlier, self.params)
         settings.check(self.settings, self.params)
+        self.is_linear = self.settings.get("booster") == "gblinear"
         inherited = [metric["name"] for metric in self.settings.get("metrics", [])]
         self.params["eval_metric"] = list(dict.fromkeys(inherited + self.params["eval_metric"]))
 
@@ -66,7 +68,7 @@ class Job:
             choice.refuse("num_class", f"{loss!r} has {len(self.start)} for each row here")
         # XGBoost makes no split that gains under 1e-6, so tiny targets count as heavier rows.
         spread = spread_of(self.y, self.weight) if loss._traits.is_of_residuals else 0
-        is_tiny = 0 < spread < choice.LEAST_UNIT and self.settings.get("booster") != "gblinear"
+        is_tiny = 0 < spread < choice.LEAST_UNIT and not self.is_linear
         self.heaviness = min((choice.LEAST_UNIT / spread) ** 2, 1e24) if is_tiny else 1.0
 
     def given_base(self) -> Array | None:
@@ -85,12 +87,15 @@ class Job:
                 "base_score", f"for {self.loss!r} it is a probability or a mean, not {base}"
             )
 
+    def can_refit(self) -> bool:
+        is_capped = float(self.settings.get("max_delta_step", 0)) > 0
+        return settings.has_plain_trees(self.settings) and not is_capped
+
     def objective(self) -> str:
         """XGBoost's own that serves, or ""."""
-        is_constrained = settings.is_monotone(self.settings) or (
-            self.settings.get("booster") == "gblinear"
-        )
-        kind = choice.built_in_kind(self.loss, self.y, self.weight, self.has_margin, is_constrained)
+        # Its own leaves of a kinked loss follow a lone outlier, and take longer to set than ours.
+        keeps_kinks = self.can_refit() or settings.is_monotone(self.settings) or self.is_linear
+        kind = choice.built_in_kind(self.loss, self.y, self.weight, self.has_margin, keeps_kinks)
         if kind == "squared_error" and self.heaviness > 1:
             return ""
         return "" if self.classes > 1 and not self.loss._traits.classes else _BUILT_IN.get(kind, "")
@@ -147,8 +152,7 @@ class Driven:
     def __init__(self, job: Job) -> None:
         self._job, outputs = job, len(job.start)
         self._has_plain_trees = settings.has_plain_trees(job.settings)
-        is_capped = float(job.settings.get("max_delta_step", 0)) > 0
-        self._refits = engines.needs_refit(job.loss) and self._has_plain_trees and not is_capped
+        self._refits = engines.needs_refit(job.loss) and job.can_refit()
         base = job.given_base()
         self._base = np.broadcast_to(job.start if base is None else base, outputs)
         # A margin replaces the base score, so the start then goes into the first trees.
@@ -179,7 +183,7 @@ class Driven:
         self._engine: engines.Engine = (
             engines.Refit(job.loss, job.y, job.weight, origins, settings.is_monotone(job.settings))
             if self._refits
-            else engines.Newton(job.loss, job.y, job.weight, origins, SOFTMAX_FACTOR, job.heaviness)
+            else engines.Newton(job.loss, job.y, job.weight, origins, HABITS, job.heaviness)
         )
         self._settings = settings.settings_of(live)
         self._first_tree = self._trees = int(self._settings.get("num_trees", 0))

@@ -4,8 +4,10 @@ import abc
 from typing import Any, NamedTuple
 
 import numpy as np
+from scipy import sparse
 from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils.validation import (
+    assert_all_finite,
     check_array,
     check_consistent_length,
     check_is_fitted,
@@ -67,7 +69,7 @@ class _Boosted(Scored, abc.ABC):
     def _features(self, X: Any, reset: bool) -> Any:
         if library_of(X) == "pandas" and "category" in map(str, np.ravel(X.dtypes)):
             return validate_data(self, X, reset=reset, skip_check_array=True)  # hosts encode these
-        return validate_data(
+        X = validate_data(
             self,
             checked_features(X),
             reset=reset,
@@ -75,9 +77,11 @@ class _Boosted(Scored, abc.ABC):
             dtype=[np.float64, np.float32],
             ensure_all_finite="allow-nan",
         )
+        return sparse.csr_matrix(X) if sparse.issparse(X) else X  # LightGBM warns of an array
 
     def _rows(self, X: Any, y: Any, sample_weight: Any = None, *, reset: bool = False) -> Rows:
         y = column_or_1d(checked_targets(X, y, sample_weight), warn=True)
+        assert_all_finite(y, input_name="y")
         X = self._features(X, reset)
         check_consistent_length(X, y)
         weight = checked_weights(sample_weight, len(y))[0]

@@ -2,6 +2,7 @@
 
 import functools
 import sys
+import threading
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,9 @@ from fusedloss.adapters._boosting import curvature, engines
 from fusedloss.adapters._boosting.callbacks import scores_of
 from fusedloss.adapters._boosting.targets import boostable, starting_scores
 from fusedloss.adapters.sklearn._private import loss_module
+
+# From a round's gradient to its leaves. Fits in several threads may share a loss.
+_ROUND = threading.local()
 
 
 class _Kernels:
@@ -55,10 +59,9 @@ class _Kernels:
         hessian_out: Any,
         n_threads: int,
     ) -> None:
+        habits, out = curvature.Habits(), (gradient_out, hessian_out)
         with beside_host(raw_prediction.size):
-            curvature.derivatives(
-                self._loss, y_true, raw_prediction, sample_weight, out=(gradient_out, hessian_out)
-            )
+            curvature.derivatives(self._loss, y_true, raw_prediction, sample_weight, habits, out)
 
 
 class _Link:
@@ -122,15 +125,19 @@ def _loss_class() -> Any:
                 return super().gradient_hessian(
                     y_true, raw_prediction, sample_weight, gradient_out, hessian_out, n_threads
                 )
+            residuals = raw_prediction.ravel() - y_true
+            typical = engines.typical_residual(residuals, sample_weight)
+            _ROUND.doubted = engines.doubted_step(self.fused, typical)
             with beside_host(raw_prediction.size):
-                rows = engines.rows_of(self.fused, raw_prediction.ravel() - y_true, sample_weight)
+                rows = engines.rows_of(self.fused, residuals, sample_weight)
                 core.growth_gradient(rows, 1.0, 0.0, 1.0, gradient_out)
             hessian_out[:] = 1 if sample_weight is None else sample_weight
             return gradient_out, hessian_out
 
         def fit_intercept_only(self, y_true: Any, sample_weight: Any = None) -> Any:
             if "leaf" in _fit_of_caller():
-                return core.leaf_step(engines.rows_of(self.fused, -y_true, sample_weight))
+                rows = engines.rows_of(self.fused, -y_true, sample_weight)
+                return core.leaf_step(rows, _ROUND.doubted)
             # This is the first that a fit shows of its classes.
             self.n_classes = int(y_true.max()) + 1 if self.is_multiclass else None
             if self.is_multiclass and self.n_classes in (1, 2):
