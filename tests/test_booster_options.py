@@ -82,6 +82,7 @@ def after_each_round(host, call):
         ("lightgbm", {"data_sample_strategy": "goss", "eta": 0.3}),
         ("lightgbm", {"linear_tree": True}),
         ("lightgbm", {"path_smooth": 10, "extra_trees": True}),
+        ("lightgbm", {"max_delta_step": 0.7}),
     ],
     ids=str,
 )

@@ -48,8 +48,13 @@ OF_LIGHTGBM = [
     {"boosting": "dart", "drop_rate": 0.3},
     {"boosting": "rf", "bagging_fraction": 0.7, "bagging_freq": 1},
 ]
-# A last digit moves the bins of `approx`, and LightGBM's DART also drops the start, which ours keeps.
-UNREPEATABLE = [{"tree_method": "approx"}, {"boosting": "dart", "drop_rate": 0.3}]
+# With our gradients, a last digit moves the bins of `approx` and chooses among capped leaves. And
+# LightGBM's DART also drops the start, which ours keeps.
+UNREPEATABLE = [
+    {"tree_method": "approx"},
+    {"max_delta_step": 0.3},
+    {"boosting": "dart", "drop_rate": 0.3},
+]
 each_job = pytest.mark.parametrize("job", JOBS)
 each_seed = pytest.mark.parametrize("seed", range(30))
 
@@ -70,7 +75,8 @@ class Draw:
             0.3,
             0.5,
         ]
-        self.weight = rng.uniform(0.2, 3, 900) if has_weights else None
+        # Without weights, splits tie in gain, and the last digit of our gradient would choose.
+        self.weight = rng.uniform(0.2, 3, 900) if has_weights or is_driven else None
         # Beside offsets we fit a start, where the hosts fit none, unless their objective trains.
         has_offsets = has_offsets and not is_driven
         shape = (900, 3) if self.has_classes else 900
@@ -95,7 +101,7 @@ class Draw:
             scores, log = ours()
         except ValueError as error:
             (name,) = re.findall(r"^params cannot set (\w+)", str(error))
-            assert name in self.params  # noqa: PT017
+            assert name in self.params
             return
         means = self.loss.inverse_link(scores)
         np.testing.assert_allclose(means, expected, 0, 2e-5, err_msg=str(self))

@@ -35,6 +35,11 @@ def _typical_residual(loss: Fused, y: Array, scores: Array, weight: Array | None
     return max(typical_size(own_scores.T - own_y.T) / 2, _LEAST_SIZE * spread_of(y, weight)) or 1.0
 
 
+@functools.lru_cache(16)
+def _curvature_at_zero(loss: Fused) -> float:
+    return float(loss.grad_and_curvature([0, 1], [0, 0])[1].mean())
+
+
 def _shaping(loss: Fused, y: Array, scores: Array, weight: Array | None) -> Shaping:
     """Hosts regularise as if curvature were about 1, as that of their own squared error is."""
     rule, number = loss._curvature()
@@ -45,7 +50,7 @@ def _shaping(loss: Fused, y: Array, scores: Array, weight: Array | None) -> Shap
     if rule == "hessian":
         return Shaping()
     if traits.has_labels:
-        return Shaping(_OF_NOISY_ROWS / float(loss.grad_and_curvature([0, 1], [0, 0])[1].mean()))
+        return Shaping(_OF_NOISY_ROWS / _curvature_at_zero(loss))
     if rule == "fixed":
         return Shaping(1 / number)
     if rule == "balanced":
@@ -104,9 +109,8 @@ def derivatives(
     if rule == "balanced" and number == 1:
         gradient *= habits.poisson_step
     elif rule == "fixed" and loss._traits.has_labels:
-        scale = (
-            _OF_NOISY_ROWS / number if loss._traits.classes else 1
-        )  # which no kernel of classes has
-        curvature *= np.where(gradient == 0, *np.float32([scale * _PAST_A_HINGE, scale]))
-        gradient *= scale
+        curvature *= np.maximum(gradient != 0, _PAST_A_HINGE, dtype=np.float32)
+        if loss._traits.classes:  # whose kernels scale no gradient
+            for each in out:
+                each *= _OF_NOISY_ROWS / number
     return out

@@ -70,7 +70,7 @@ class Newton:
         return curvature.derivatives(self._loss, self._y, scores, self._weight, self._habits)
 
     def scores(self, which: int, host_scores: Array) -> Array:
-        return np.add(host_scores, self._shifts[which], dtype=float)  # type: ignore[no-any-return]
+        return np.add(host_scores, self._shifts[which], dtype=float)
 
     def catch_up(self, host_scores: Array, trees: int) -> None:
         """It is never behind."""
@@ -161,7 +161,7 @@ class Refit:
         training = self._sets[0]
         outputs = zip(self._rows, _columns(host_scores), training.seen, strict=True)
         pace = self.units.gradient, self._rate, self._doubted, self._keeps_order
-        self._last = [core.refit_tree(*each, *pace) for each in outputs]
+        self._last = [core.refit_tree(rows, now, seen, *pace) for rows, now, seen in outputs]
         # Only a trusted leaf goes further, and it shows that the data has features of that size.
         longest = max(np.abs(steps).max() for _, steps in self._last)
         self._doubted = max(self._doubted, longest / max(self._rate, 1.0))

@@ -29,7 +29,7 @@ def early_fields_of(data: Any, params: dict[str, Any], is_continued: bool) -> Fi
         return _copied(fields_of(data))
     if data.used_indices is not None:
         whole = fields_of(data.reference.construct())  # as building the subset would
-        return Fields(*(x if x is None else x[data.used_indices] for x in whole))
+        return _copied(whole, data.used_indices)
     if data.label is None:
         # A file. LightGBM reads it again for an earlier model or forced bins, so it must stay.
         own = copy.copy(data) if is_continued or "forcedbins_filename" in params else data
@@ -45,6 +45,6 @@ def early_fields_of(data: Any, params: dict[str, Any], is_continued: bool) -> Fi
     return Fields(y[:, 0] if y.shape[1:] == (1,) else y, weight, offset)
 
 
-def _copied(fields: Fields) -> Fields:
+def _copied(fields: Fields, rows: Any = ...) -> Fields:
     """LightGBM lends its own memory, which it frees if it builds the Dataset again."""
-    return Fields(*(x if x is None else x.copy() for x in fields))  # type: ignore[arg-type]
+    return Fields(*(x if x is None else x[rows].copy() for x in fields))  # type: ignore[arg-type]

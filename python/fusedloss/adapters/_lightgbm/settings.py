@@ -72,8 +72,8 @@ def check(params: dict[str, Any], objective: str) -> None:
     for name, (default, reason) in _NEVER.items():
         if name in params and (default is None or number(params, name, default) != default):
             refuse(name, reason)
-    for name, (default, reader) in _OF_ONE_OBJECTIVE.items():
-        if objective != reader and number(params, name, default) != default:
+    for name, (usual, reader) in _OF_ONE_OBJECTIVE.items():
+        if objective != reader and number(params, name, usual) != usual:
             refuse(name, f"only LightGBM's {reader} objective reads it, which does not serve here")
     if not objective and words(params, "boosting") in (["rf"], ["random_forest"]):
         refuse("boosting to rf", "a random forest takes only LightGBM's own objectives")

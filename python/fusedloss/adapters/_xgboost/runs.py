@@ -154,7 +154,9 @@ class Driven:
         self._has_plain_trees = settings.has_plain_trees(job.settings)
         self._refits = engines.needs_refit(job.loss) and job.can_refit()
         base = job.given_base()
-        self._base = np.broadcast_to(job.start if base is None else base, outputs)
+        base = job.start if base is None else base
+        # gblinear adds the first base score to every output, and learns an intercept for each.
+        self._base = np.broadcast_to(base[0] if job.is_linear else base, outputs)
         # A margin replaces the base score, so the start then goes into the first trees.
         starts_in_trees = job.has_margin and job.earlier is None and self._has_plain_trees
         self._bias = job.start if starts_in_trees else np.zeros(outputs)

@@ -16,7 +16,7 @@ _STEERING = {"attr", "attributes", "best_iteration", "best_score", "num_boosted_
 _EVALUATING, _TRAINING = {"eval", "eval_set"}, {"update", "boost"}
 
 
-class _Conductor(xgboost.callback.TrainingCallback):  # type: ignore[name-defined,misc]
+class _Conductor(xgboost.callback.TrainingCallback):  # type: ignore[misc]
     """The first callback. It logs metrics itself, since XGBoost rounds those to six decimals."""
 
     def __init__(
@@ -83,7 +83,7 @@ class _Conductor(xgboost.callback.TrainingCallback):  # type: ignore[name-define
             self._run.set_param(params)
 
         refused = _TRAINING | (_EVALUATING if isinstance(self._run, Driven) else set())
-        overrides = refusals(refused) | {"set_attr": set_attr, "set_param": set_param}
+        overrides = dict(refusals(refused), set_attr=set_attr, set_param=set_param)
         return ModelView(live, finished, _STEERING | _EVALUATING, **overrides)
 
 
