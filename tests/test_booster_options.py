@@ -73,6 +73,7 @@ def after_each_round(host, call):
     [
         ("xgboost", {"subsample": 0.6, "lambda": 20, "alpha": 1, "gamma": 0.1}),
         ("xgboost", {"booster": "dart", "rate_drop": 0.2}),
+        ("xgboost", {"one_drop": True}),
         ("xgboost", {"num_parallel_tree": 3, "colsample_bynode": 0.7}),
         ("xgboost", {"tree_method": "approx"}),
         ("xgboost", {"tree_method": "exact", "max_delta_step": 0.7}),
@@ -223,6 +224,12 @@ def test_xgboost_takes_several_targets(loss):
     y = np.column_stack([AMOUNTS, -5 * NOISY])
     booster = xgboost.train(loss, {}, xgb.DMatrix(X, y), 30)
     assert (np.abs(scores_of(booster, X) - y).mean(axis=0) < [0.5, 2.5]).all()
+
+
+def test_an_old_xgboost_is_refused(monkeypatch):
+    monkeypatch.setattr(xgb, "__version__", "3.1.3")
+    with pytest.raises(RuntimeError, match=r"3\.2 or later, not 3\.1\.3"):
+        run("xgboost", "mse", AMOUNTS, {})
 
 
 def test_threads_share_a_dataset_that_never_changes():

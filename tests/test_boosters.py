@@ -142,14 +142,15 @@ def test_a_far_minority_is_learnt(host, loss, distance):
 
 @each_host
 @pytest.mark.parametrize("level", [0.01, 0.99])
-def test_a_tail_quantile_covers_as_the_built_in_does(host, level):
+def test_a_tail_quantile_is_as_good_as_the_built_ins(host, level):
     y = 10 * SIGNAL + np.random.default_rng(3).normal(size=4000)
     built_in = {x: level if value == 0.9 else value for x, value in BUILT_IN[host][1].items()}
-    ours, theirs = (
-        np.mean((TRAINERS[host](x, X[TRAIN], y[TRAIN])(X[TEST]) < y[TEST]) == (level > 0.5))
-        for x in (fl.Quantile(level), built_in)
-    )
-    assert 0 < ours < 1.5 * theirs
+    loss = fl.Quantile(level)
+    ours, theirs = (TRAINERS[host](x, X[TRAIN], y[TRAIN])(X[TEST]) for x in (loss, built_in))
+    assert loss(y[TEST], ours) < 1.1 * loss(y[TEST], theirs)
+    if host != "xgboost":  # whose own, in 3.4, covers by staying near its start
+        ours, theirs = (np.mean((x < y[TEST]) == (level > 0.5)) for x in (ours, theirs))
+        assert 0 < ours < 1.5 * theirs
 
 
 FOUR = np.array([[0.0], [0], [1], [1]])

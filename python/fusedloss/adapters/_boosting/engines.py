@@ -134,18 +134,21 @@ class Refit:
             for own, residuals in zip(each, self._residuals, strict=True)
         ]
         self._gradient = np.empty(self._residuals.shape, np.float32)
-        self._curvature = np.ones_like(self._gradient)
-        if weight is not None:
-            self._curvature[:] = weight
         self._typical = typical_residual(self._residuals.T, weight)
+        pulls = np.array([_pulls(own, self._typical) for own in each])
+        # Only a share p of the rows pull hard, so each tells as little as a label that rare does.
+        shares = pulls[:, 0] / pulls.sum(axis=1)
+        self._worth = 4 * shares * (1 - shares)
+        self._curvature = np.empty_like(self._gradient)
+        self._curvature[:] = self._worth[:, None] * (1 if weight is None else weight)
         self._doubted = doubted_step(loss, self._typical)
         size = _size_of_gradient(loss, origins)
-        pull = _pull(each[0], self._typical)
+        pull = pulls.max()
         self.units = Units(16.0 ** round(math.log(size / pull, 16)))
         self._marking = _MARKING_SHARES[origins[0].host_scores.itemsize]
         # A split that gains less may owe it all to the marking.
         mark = self._marking * pull * self.units.gradient
-        self.least_gain = 4 * float(self._curvature[0].sum()) * mark**2
+        self.least_gain = 4 * float((self._curvature.sum(axis=1) / self._worth**2).max()) * mark**2
         self._keeps_order, self._rate, self.is_behind = keeps_order, 0.0, False
         self._last: list[tuple[Array, Array]] = []
         self._refits: dict[int, tuple[Array, Array]] = {}
@@ -159,9 +162,12 @@ class Refit:
     def catch_up(self, host_scores: Array, trees: int) -> None:
         """`trees` counts the host's, which end with one for each output."""
         training = self._sets[0]
-        outputs = zip(self._rows, _columns(host_scores), training.seen, strict=True)
-        pace = self.units.gradient, self._rate, self._doubted, self._keeps_order
-        self._last = [core.refit_tree(rows, now, seen, *pace) for rows, now, seen in outputs]
+        scales = self.units.gradient / self._worth
+        outputs = zip(self._rows, _columns(host_scores), training.seen, scales, strict=True)
+        self._last = [
+            core.refit_tree(rows, now, seen, scale, self._rate, self._doubted, self._keeps_order)
+            for rows, now, seen, scale in outputs
+        ]
         # Only a trusted leaf goes further, and it shows that the data has features of that size.
         longest = max(np.abs(steps).max() for _, steps in self._last)
         self._doubted = max(self._doubted, longest / max(self._rate, 1.0))
@@ -190,9 +196,11 @@ class Refit:
         return by_output[0] if len(self._sets[which].shape) == 1 else by_output.T
 
 
-def _pull(loss: Fused, residual: float) -> float:
+def _pulls(loss: Fused, residual: float) -> Array:
+    """The sizes of the gradient on either side, or 1 if the loss is flat there."""
     cut = min(residual, _reach_of(loss))
-    return float(np.abs(loss.value_and_grad([0, 0], [cut, -cut], reduction="sum")[1]).max()) or 1.0
+    sizes: Array = np.abs(loss.value_and_grad([0, 0], [cut, -cut], reduction="sum")[1])
+    return sizes if sizes.all() else np.ones(2)
 
 
 def _size_of_gradient(loss: Fused, origins: Sequence[Origin]) -> float:

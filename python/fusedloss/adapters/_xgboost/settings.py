@@ -55,10 +55,17 @@ def is_monotone(settings: dict[str, Any]) -> bool:
     return "1" in str(list(constraints.values()) if isinstance(constraints, dict) else constraints)
 
 
+def is_dropping(settings: dict[str, Any]) -> bool:
+    """From XGBoost 3.3, these make DART of any trees."""
+    drops_one = str(settings.get("one_drop", 0)).lower() in ("1", "true")
+    return drops_one or float(settings.get("rate_drop", 0)) > 0
+
+
 def has_plain_trees(settings: dict[str, Any]) -> bool:
     """Whether a round adds one tree for each output, and touches no other."""
     return bool(
         settings.get("booster", "gbtree") == "gbtree"
+        and not is_dropping(settings)
         and int(settings.get("num_parallel_tree", 1)) == 1
         and settings.get("multi_strategy") != "multi_output_tree"
         and settings.get("process_type") != "update"

@@ -83,11 +83,14 @@ class _Conductor(xgboost.callback.TrainingCallback):  # type: ignore[misc]
             self._run.set_param(params)
 
         refused = _TRAINING | (_EVALUATING if isinstance(self._run, Driven) else set())
-        overrides = dict(refusals(refused), set_attr=set_attr, set_param=set_param)
+        overrides = refusals(refused)
+        overrides.update(set_attr=set_attr, set_param=set_param)
         return ModelView(live, finished, _STEERING | _EVALUATING, **overrides)
 
 
 def train(loss: Fused, params: Any, data: Any, rounds: int, options: dict[str, Any]) -> Any:
+    if tuple(map(int, xgboost.__version__.split(".")[:2])) < (3, 2):  # whose softmax differs
+        raise RuntimeError(f"train needs XGBoost 3.2 or later, not {xgboost.__version__}")
     if options.pop("obj", None) is not None:
         raise ValueError("train takes no obj: the loss is the objective")
     evals, callbacks = list(options.get("evals") or []), list(options.get("callbacks") or [])
