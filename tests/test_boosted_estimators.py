@@ -9,13 +9,14 @@ import pytest
 import xgboost as xgb
 from scipy import sparse
 from sklearn import metrics
+from sklearn.ensemble import HistGradientBoostingClassifier
 from sklearn.model_selection import GridSearchCV
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import fusedloss as fl
 from boosters import QUIET, signal
 from fusedloss.adapters import lightgbm, xgboost
-from fusedloss.adapters.sklearn import scorer
+from fusedloss.adapters.sklearn import LinearClassifier, as_loss, scorer
 
 X, SIGNAL = signal(1500)
 NOISY = SIGNAL + np.random.default_rng(1).normal(size=1500) / 2
@@ -36,11 +37,6 @@ each_host = pytest.mark.parametrize("host", [xgboost, lightgbm], ids=["xgboost",
             host.Classifier("focal", num_boost_round=20),
         )
     ],
-    expected_failed_checks=lambda estimator: {
-        f"check_sample_weight_equivalence_on_{kind}_data": "a leaf is searched only to 1 part in 64"
-        for kind in ("dense", "sparse")
-        if isinstance(estimator, xgboost.Regressor) and estimator.loss == "huber"
-    },
 )
 def test_the_checks_of_scikit_learn(estimator, check):
     check(estimator)
@@ -109,9 +105,47 @@ def test_sparse_features_are_their_dense_twin(host, form):
 @each_host
 def test_a_search_over_losses_and_parameters(host):
     y = NOISY + 1e3 * (np.arange(1500) % 20 == 0)
-    grid = {"loss": ["mse", fl.Huber()], "params": [{"max_depth": 1}, {"max_depth": 4}]}
+    grid = {"loss": ["mse", fl.Huber()], "params__max_depth": [1, 4]}
     search = GridSearchCV(host.Regressor(num_boost_round=30), grid, scoring=scorer("mae"), cv=2)
-    assert search.fit(X, y).best_params_ == {"loss": fl.Huber(), "params": {"max_depth": 4}}
+    assert search.fit(X, y).best_params_ == {"loss": fl.Huber(), "params__max_depth": 4}
+
+
+@each_host
+def test_importances_single_out_the_features_that_matter(host):
+    model = host.Regressor("huber", num_boost_round=20).fit(X, X[:, 1] - 2 * X[:, 3])
+    np.testing.assert_allclose(model.feature_importances_, [0, 0.2, 0, 0.8], 0, 0.07)
+
+
+@each_host
+def test_a_class_of_no_weight_keeps_its_column(host):
+    model = host.Classifier(num_boost_round=5).fit(X, NAMES, NAMES != "middle", [(X, NAMES)])
+    assert model.classes_.tolist() == ["high", "low", "middle"]
+    assert model.predict_proba(X)[:, 2].max() < 1e-3
+
+
+@pytest.mark.parametrize("ignored", [0, -1])
+def test_no_estimator_ignores_a_class_by_its_place(ignored):
+    loss = fl.SoftmaxCrossEntropy(ignore_index=ignored)
+    for estimator in (
+        xgboost.Classifier(loss),
+        LinearClassifier(loss),
+        HistGradientBoostingClassifier(loss=as_loss(loss)),
+    ):
+        with pytest.raises(ValueError, match=f"cannot take ignore_index={ignored}"):
+            estimator.fit(X, np.array([-1, 1, 2])[np.arange(1500) % 3])
+
+
+@each_host
+def test_parameters_that_would_mislead_are_refused(host):
+    name, dart = (
+        ("n_estimators", {"booster": "dart"})
+        if host is xgboost
+        else ("class_weight", {"boosting": "dart"})
+    )
+    with pytest.raises(ValueError, match=f"cannot set {name}"):
+        host.Regressor(params={name: 5}).fit(X, NOISY)
+    with pytest.raises(ValueError, match="early_stopping_rounds cannot be had"):
+        host.Regressor(params=dart).fit(X, NOISY, None, [(X, NOISY)], 3)
 
 
 @each_host

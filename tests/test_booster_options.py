@@ -226,6 +226,39 @@ def test_xgboost_takes_several_targets(loss):
     assert (np.abs(scores_of(booster, X) - y).mean(axis=0) < [0.5, 2.5]).all()
 
 
+def test_xgboost_loses_no_small_step_beside_a_large_start():
+    y = np.float32(5e5 + 10 * NOISY)
+    booster, log = run("xgboost", "mae", y, {"eta": 0.003, "max_depth": 3}, 200)
+    cost = cost_of(fl.AbsoluteError(), y, scores_of(booster))
+    assert cost == pytest.approx(log["absolute_error"][-1], rel=1e-4)
+    assert cost < 0.8 * log["absolute_error"][0]
+
+
+@pytest.mark.parametrize("loss", ["mse", "huber"])
+def test_lightgbm_continues_without_changing_a_dataset(loss):
+    data = lgb.Dataset(X[TRAIN], AMOUNTS[TRAIN], free_raw_data=False)
+    test = lgb.Dataset(X[TEST], AMOUNTS[TEST], data, free_raw_data=False)
+
+    def train(**options):
+        return lightgbm.train(loss, QUIET, data, 5, valid_sets=[data, test], **options)
+
+    first = train()
+    assert train(init_model=first).best_score["training"] != first.best_score["training"]
+    assert data.get_field("init_score") is test.get_field("init_score") is None
+    lgb.train(QUIET, data, 1, init_model=first)  # which does leave its scores there
+    np.testing.assert_allclose(scores_of(train()), scores_of(first))
+
+
+def test_what_cannot_be_continued_is_refused():
+    first = {host: run(host, "huber", AMOUNTS, {})[0] for host in ("xgboost", "lightgbm")}
+    with pytest.raises(ValueError, match="xgb_model has 1 scores for each row"):
+        run("xgboost", fl.Quantile([0.1, 0.9]), AMOUNTS, {}, earlier=first["xgboost"])
+    with pytest.raises(ValueError, match="cannot have an init_score"):
+        run("lightgbm", "huber", AMOUNTS, {}, earlier=first["lightgbm"], offset=OFFSET)
+    with pytest.raises(ValueError, match="every target lies to one side"):
+        run("lightgbm", "huber", AMOUNTS + 50, {}, earlier=first["lightgbm"])
+
+
 def test_an_old_xgboost_is_refused(monkeypatch):
     monkeypatch.setattr(xgb, "__version__", "3.1.3")
     with pytest.raises(RuntimeError, match=r"3\.2 or later, not 3\.1\.3"):
@@ -270,6 +303,7 @@ def test_lightgbm_takes_subsets_and_files(tmp_path):
         ("xgboost", "focal", {"base_score": 2}, {}, "a probability or a mean"),
         ("xgboost", "hinge", {"eval_metric": "logloss"}, {}, "needs probabilities"),
         ("lightgbm", "huber", {"boosting": "rf"}, {}, "boosting to rf"),
+        ("lightgbm", "poisson_log_link", {"poisson_max_delta_step": 1}, {}, "max_delta_step"),
         ("lightgbm", "huber", {"reg_sqrt": True}, {}, "cannot set reg_sqrt"),
         ("lightgbm", "focal", {"unbalance": "true"}, {}, "cannot set is_unbalance"),
         ("lightgbm", "focal", {"pos_bagging": 0.5}, {}, "cannot set pos_bagging_fraction"),

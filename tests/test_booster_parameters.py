@@ -100,8 +100,9 @@ class Draw:
         try:
             scores, log = ours()
         except ValueError as error:
-            (name,) = re.findall(r"^params cannot set (\w+)", str(error))
-            assert name in self.params
+            (name,) = re.findall(r"^(?:params cannot set|with) (\w+)", str(error))
+            continues_offsets = self.continues and self.offset is not None
+            assert continues_offsets if name == "init_model" else name in self.params
             return
         means = self.loss.inverse_link(scores)
         np.testing.assert_allclose(means, expected, 0, 2e-5, err_msg=str(self))

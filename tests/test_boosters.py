@@ -87,7 +87,7 @@ def test_every_loss_trains_by_default(host, loss):
         X[TRAIN],
         np.exp(SIGNAL)[TRAIN] if loss._traits.family.kind == "log mean" else y[TRAIN],
         WEIGHT[TRAIN],
-        80 if (host, loss) == ("lightgbm", fl.PoissonLogLink()) else 40,  # its own half steps
+        80 if (host, loss) == ("lightgbm", fl.PoissonLogLink()) else 40,  # it takes half steps
     )
     if loss._traits.family.kind == "log mean":
         assert np.abs(predict(X[TEST]) - SIGNAL[TEST]).mean() < 0.35
@@ -151,6 +151,36 @@ def test_a_tail_quantile_is_as_good_as_the_built_ins(host, level):
     if host != "xgboost":  # whose own, in 3.4, covers by staying near its start
         ours, theirs = (np.mean((x < y[TEST]) == (level > 0.5)) for x in (ours, theirs))
         assert 0 < ours < 1.5 * theirs
+
+
+@each_host
+@pytest.mark.parametrize("mask", [0, 1e-9])
+@pytest.mark.parametrize("loss", [fl.Quantile(0.6), fl.Huber(), fl.Cauchy()], ids=repr)
+def test_the_targets_of_masked_rows_do_not_matter(host, loss, mask):
+    is_masked, y = np.arange(4000) % 10 < 7, SIGNAL + NOISE
+    weight = np.where(is_masked, mask, 1)
+    errors = [
+        np.abs(TRAINERS[host](loss, X, np.where(is_masked, x, y), weight, 40)(X) - SIGNAL).mean()
+        for x in (y, -999_999)
+    ]
+    assert errors[1] < 1.1 * errors[0]
+
+
+@each_host
+@pytest.mark.parametrize(
+    "loss", [fl.PoissonLogLink(), fl.TweedieLogLink(1.9), fl.GammaLogLink()], ids=repr
+)
+def test_a_log_link_spans_many_powers_of_ten(host, loss):
+    y = np.exp(3 * SIGNAL) * np.random.default_rng(3).gamma(4, 0.25, 4000)
+    scores = TRAINERS[host](loss, X[TRAIN], y[TRAIN], rounds=200)(X[TEST])
+    deviance = fl.TweedieDeviance(loss._curvature().number)
+    assert deviance(y[TEST], np.exp(scores)) < 0.3 * deviance(y[TEST], np.full(2000, y.mean()))
+
+
+@each_host
+def test_a_quantile_of_ratings_leaves_the_top_one(host):
+    y, loss = np.clip(np.round(4 + 1.5 * (SIGNAL + NOISE)), 1, 5), fl.Quantile(0.9)
+    assert held_out(loss, y, TRAINERS[host](loss, X[TRAIN], y[TRAIN])) < 0.8
 
 
 FOUR = np.array([[0.0], [0], [1], [1]])

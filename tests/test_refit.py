@@ -57,7 +57,7 @@ def test_leaves_are_told_apart_by_their_moves(rows, dtype, at_end):
     )
     _core.growth_gradient(rows_of(loss, left, weight), 1.0, 0.0, 1.0, gradient)
     np.testing.assert_allclose(gradient, 2 * weight * residuals, 1e-6)
-    tree = _core.refit_tree(rows_of(loss, left, weight), now, seen, 1.0, 0.1, np.inf, False)
+    tree = _core.refit_tree(rows_of(loss, left, weight), now, seen, 1.0, 0.1, np.inf, 0.0, False)
     np.testing.assert_allclose(left - residuals, -0.1 * means, 0.02)
     _core.follow_tree(now, seen_too, *tree, scores)
     np.testing.assert_allclose(scores, left - residuals, 1e-9)

@@ -40,14 +40,14 @@ double step_of_leaf(const py::tuple& fields, double doubted) {
 
 // Returns the edges between the leaves' moves, and their steps.
 py::tuple refit_tree(const py::tuple& fields, py::handle now, const py::array& seen, double scale,
-                     double rate, double doubted, bool keeps_order) {
+                     double rate, double doubted, double grain, bool keeps_order) {
   const Residuals rows = take_residuals(fields);
   const HostScores host = take_host_scores(now, seen);
   require(host.now.size() == rows.count && doubted > 0);
   Leaves leaves;
   const std::vector<double> steps = run_sized(rows.count, [&] {
     leaves = find_leaves(host);
-    return refit_leaves(rows, leaves, {scale, rate, doubted, keeps_order});
+    return refit_leaves(rows, leaves, {scale, rate, doubted, grain, keeps_order});
   });
   return py::make_tuple(py::array_t<double>(leaves.edges.size(), leaves.edges.data()),
                         py::array_t<double>(steps.size(), steps.data()));

@@ -78,24 +78,31 @@ double slope_at(const Residuals& rows, double shift) {
   return slope;
 }
 
-// The median size of a few residuals, or else the largest.
-double typical_size(const Residuals& rows, double shift) {
-  double sizes[9], largest = 0;
-  const std::int64_t count = std::min<std::int64_t>(rows.count, 9);
-  for (std::int64_t k = 0; k < count; ++k)
-    sizes[k] = std::abs(rows.values[k * rows.count / count] + shift);
-  std::nth_element(sizes, sizes + count / 2, sizes + count);
-  if (sizes[count / 2] > 0) return sizes[count / 2];
+// The median size of a few residuals, drawn by weight, or else the largest.
+double typical_size(const Residuals& rows, double weight, double shift) {
+  constexpr int kDrawn = 9;
+  double sizes[kDrawn], largest = 0, passed = 0;
+  std::int64_t row = 0;
+  for (int k = 0; k < kDrawn; ++k) {
+    const double place = (k + 0.5) / kDrawn * weight;
+    if (!rows.weights) row = std::int64_t(place);
+    while (rows.weights && row + 1 < rows.count && passed + rows.weights[row] <= place)
+      passed += rows.weights[row++];
+    sizes[k] = std::abs(rows.values[row] + shift);
+  }
+  std::nth_element(sizes, sizes + kDrawn / 2, sizes + kDrawn);
+  if (sizes[kDrawn / 2] > 0) return sizes[kDrawn / 2];
   for (std::int64_t i = 0; i < rows.count; ++i)
-    largest = std::max(largest, std::abs(rows.values[i] + shift));
+    if (!rows.weights || rows.weights[i] > 0)
+      largest = std::max(largest, std::abs(rows.values[i] + shift));
   return largest;
 }
 
 // Goes downhill from `start` to where the slope changes sign. It needs no Hessian, which is 0 or
 // misleading at and between kinks.
 double descend(const Residuals& rows, double weight, double start, double first_slope) {
-  const double size = typical_size(rows, start);
-  if (first_slope == 0 || size == 0) return start;
+  const double size = first_slope == 0 ? 0 : typical_size(rows, weight, start);
+  if (size == 0) return start;
   const double way = first_slope < 0 ? 1 : -1;
   // The share of the first slope that is left at a distance.
   const auto left_at = [&](double x) { return slope_at(rows, start + way * x) / first_slope; };
@@ -131,9 +138,10 @@ double descend(const Residuals& rows, double weight, double start, double first_
 }
 
 double best_step(const Residuals& rows, double weight, double slope) {
+  if (!(weight > 0)) return 0;
   const double step = descend(rows, weight, 0, slope);
   // Among rows that lie much further apart than the reach, each is a low of its own.
-  if (rows.reach == kNoReach || typical_size(rows, step) > 16 * rows.reach) return step;
+  if (rows.reach == kNoReach || typical_size(rows, weight, step) > 16 * rows.reach) return step;
   const Residuals uncut{rows.loss, kNoReach, rows.values, rows.weights, rows.count};
   return descend(uncut, weight, step, slope_at(uncut, step));
 }
@@ -154,6 +162,13 @@ double trusted_step(const Residuals& rows, double weight, double slope, double d
   while (std::abs(step) > doubted && !still_pull(rows, step / 2))
     step = std::copysign(std::max(std::abs(step) / 2, doubted), step);
   return step;
+}
+
+// At least one, if that is not past the whole step.
+double in_grains(double step, double whole, double grain) {
+  if (!(std::abs(step) < 0x1p52 * grain)) return step;
+  const double least = std::abs(whole) >= grain;
+  return std::copysign(std::max(std::round(std::abs(step) / grain), least) * grain, step);
 }
 
 void sort_by_leaf(const Residuals rows, const Leaves& leaves, double* values, double* weights) {
@@ -224,7 +239,8 @@ std::vector<double> refit_leaves(const Residuals& rows, const Leaves& leaves, co
     const Residuals pool = part_of(sorted, leaves.starts[first], leaves.starts[last]);
     const double slope = slope_at(pool, 0), share = -moved / (slope * pace.scale);
     if (!(share > 0)) return 0.0;
-    return std::min(share, pace.rate) * trusted_step(pool, weight, slope, pace.doubted);
+    const double whole = trusted_step(pool, weight, slope, pace.doubted);
+    return in_grains(std::min(share, pace.rate) * whole, whole, pace.grain);
   };
   std::vector<double> steps(count);
   Tasks tasks(count);

@@ -36,6 +36,7 @@ double leaf_step(const Residuals& rows, double doubted);
 // do, which preserves any monotone constraint.
 struct Pace {
   double scale, rate, doubted;
+  double grain;  // of the host's sum of leaves, which would lose any finer part of a step
   bool keeps_order;
 };
 

@@ -157,6 +157,7 @@ def refit_tree(
     scale: float,
     rate: float,
     doubted: float,
+    grain: float,
     keeps_order: bool,
     /,
 ) -> tuple[Array, Array]: ...

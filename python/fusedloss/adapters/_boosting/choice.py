@@ -7,36 +7,24 @@ import numpy as np
 
 from fusedloss._inputs import Array
 from fusedloss._native.call import Fused
-from fusedloss.adapters._boosting.targets import counted_sample, short_name, typical_size
+from fusedloss.adapters._boosting.targets import short_name
 
-# Hosts hold sums of gradient and curvature against fixed thresholds, which suit sizes from this up.
-LEAST_UNIT = 0.01
 _ALWAYS_BUILT_IN = ("squared_error", "logistic", "softmax_cross_entropy")
 _KINKED = ("absolute_error", "quantile")
 _OF_ORDER_ALONE = ("auc", "average_precision", "binary_error", "error", "map", "merror")
 
 
-def built_in_kind(
-    loss: Fused, y: Array, weight: Array | None, has_offset: bool, keeps_kinks: bool
-) -> str:
+def built_in_kind(loss: Fused, y: Array, has_offset: bool, keeps_kinks: bool) -> str:
     """The loss's name as both hosts have it, or "" if their objective would do worse than ours.
 
-    Theirs fit no start beside an offset. `keeps_kinks` leaves a kinked loss to us, as it must be
-    under constraints, which hosts ignore when they set its leaves.
+    Their log links diverge on skewed targets, and their kinks fit no start beside an offset.
+    `keeps_kinks` leaves those to us, as it must under constraints, which their leaves ignore.
     """
     kind, traits = short_name(loss), loss._traits
     if kind in _ALWAYS_BUILT_IN:
         is_plain = loss == type(loss)() and not (traits.classes and y.ndim > 1)
         return kind if is_plain and not (traits.has_labels and y.min() < 0) else ""
-    if has_offset or y.ndim > 1:
-        return ""
-    if kind in _KINKED:
-        return "" if keeps_kinks else kind
-    if traits.family.kind == "log mean" and 1 <= (power := loss._curvature().number) <= 2:
-        size = typical_size(counted_sample(weight, y)[0]) or typical_size(y)
-        if size and size ** (2 - power) >= LEAST_UNIT:
-            return {1.0: "poisson", 2.0: "gamma"}.get(power, "tweedie")
-    return ""
+    return kind if kind in _KINKED and not (keeps_kinks or has_offset or y.ndim > 1) else ""
 
 
 def refuse(name: str, reason: str) -> NoReturn:

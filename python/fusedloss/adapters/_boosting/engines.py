@@ -50,6 +50,8 @@ def needs_refit(loss: Fused) -> bool:
 class Newton:
     """Leaves are the host's own Newton steps. The first origin is that of the training set."""
 
+    has_moved = True
+
     def __init__(
         self,
         loss: Fused,
@@ -145,6 +147,7 @@ class Refit:
         size = _size_of_gradient(loss, origins)
         pull = pulls.max()
         self.units = Units(16.0 ** round(math.log(size / pull, 16)))
+        self._grains = np.spacing(np.abs(origins[0].shift).astype(origins[0].host_scores.dtype))
         self._marking = _MARKING_SHARES[origins[0].host_scores.itemsize]
         # A split that gains less may owe it all to the marking.
         mark = self._marking * pull * self.units.gradient
@@ -162,12 +165,13 @@ class Refit:
     def catch_up(self, host_scores: Array, trees: int) -> None:
         """`trees` counts the host's, which end with one for each output."""
         training = self._sets[0]
-        scales = self.units.gradient / self._worth
-        outputs = zip(self._rows, _columns(host_scores), training.seen, scales, strict=True)
-        self._last = [
-            core.refit_tree(rows, now, seen, scale, self._rate, self._doubted, self._keeps_order)
-            for rows, now, seen, scale in outputs
-        ]
+        now = _columns(host_scores)
+        self._last = []
+        for k, rows in enumerate(self._rows):
+            pace = self.units.gradient / self._worth[k], self._rate, self._doubted, self._grains[k]
+            self._last.append(
+                core.refit_tree(rows, now[k], training.seen[k], *pace, self._keeps_order)
+            )
         # Only a trusted leaf goes further, and it shows that the data has features of that size.
         longest = max(np.abs(steps).max() for _, steps in self._last)
         self._doubted = max(self._doubted, longest / max(self._rate, 1.0))
@@ -175,6 +179,10 @@ class Refit:
         # LightGBM discards a round that has no split, and its steps are 0.
         if any(steps.any() for _, steps in self._last):
             self._refits.update(enumerate(self._last, trees - len(self._last)))
+
+    @property
+    def has_moved(self) -> bool:
+        return bool(self._refits)
 
     def scores(self, which: int, host_scores: Array) -> Array:
         if which == 0:

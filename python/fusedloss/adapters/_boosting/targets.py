@@ -42,16 +42,19 @@ def typical_size(values: Array) -> float:
     )
 
 
+def _counted(weight: Array) -> Array:
+    """Rows are masked by a tiny weight too, and their targets may be anything."""
+    return weight > 1e-4 * weight.mean(dtype=float) if len(weight) else weight > 0
+
+
 def counted_sample(weight: Array | None, *arrays: Array) -> list[Array]:
     samples = [_sample(array).astype(float) for array in arrays]
     if weight is None:
         return samples
-    counts = _sample(weight) > 0
-    return (
-        [sample[counts] for sample in samples]
-        if counts.sum() > 32
-        else [_sample(array[weight > 0]).astype(float) for array in arrays]
-    )
+    counts = _counted(_sample(weight))
+    if counts.sum() > 32:
+        return [sample[counts] for sample in samples]
+    return [_sample(array[_counted(weight)]).astype(float) for array in arrays]
 
 
 def spread_of(y: Array, weight: Array | None) -> float:

@@ -1,7 +1,7 @@
 """Reads a Dataset's labels, weights and offsets, whether or not it has been built."""
 
 import copy
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
@@ -26,7 +26,8 @@ def fields_of(data: Any) -> Fields:
 def early_fields_of(data: Any, params: dict[str, Any], is_continued: bool) -> Fields:
     """Building a Dataset fixes its bins, so that is left to `lightgbm.train` where it can be."""
     if data._handle is not None:
-        return _copied(fields_of(data))
+        fields = _copied(fields_of(data))
+        return fields if data._predictor is None else fields._replace(offset=None)
     if data.used_indices is not None:
         whole = fields_of(data.reference.construct())  # as building the subset would
         return _copied(whole, data.used_indices)
@@ -43,6 +44,31 @@ def early_fields_of(data: Any, params: dict[str, Any], is_continued: bool) -> Fi
     if offset is not None:
         offset = offset.reshape(len(y), -1, order="F") if offset.size > len(y) else offset.ravel()
     return Fields(y[:, 0] if y.shape[1:] == (1,) else y, weight, offset)
+
+
+def refuse_offsets() -> NoReturn:
+    raise ValueError(
+        "with init_model, a Dataset cannot have an init_score, which LightGBM would drop. Add the "
+        "earlier model's scores to it, and train a second model"
+    )
+
+
+def spare_copy(data: Any, copies: dict[Any, Any]) -> Any:
+    """LightGBM writes an earlier model's scores into a Dataset, so it is given one of its own.
+
+    `copies` has those made so far. Where the rows are gone, LightGBM raises before it writes.
+    """
+    if data not in copies:
+        source = data
+        while source.used_indices is not None:
+            source = source.reference
+        if source.data is None:
+            return data
+        own = copies[data] = copy.copy(data)
+        own._handle, own._predictor, own.params = None, None, dict(data.params or {})
+        own.init_score = data.init_score if data._predictor is None else None
+        own.reference = data.reference and spare_copy(data.reference, copies)
+    return copies[data]
 
 
 def _copied(fields: Fields, rows: Any = ...) -> Fields:

@@ -12,6 +12,10 @@ class _InLightGBM:
     params: Any
     num_boost_round: int
     booster_: Any
+    _of_wrappers: tuple[str, ...] = ("class_weight",)
+
+    def _gains(self) -> Any:
+        return self.booster_.feature_importance("gain")
 
     def _train(
         self, loss: Fused, classes: int, rows: Rows, watched: list[Rows], patience: int | None

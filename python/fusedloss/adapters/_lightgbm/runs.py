@@ -12,7 +12,7 @@ from fusedloss.adapters._boosting.callbacks import scores_of
 from fusedloss.adapters._boosting.curvature import Habits
 from fusedloss.adapters._boosting.targets import short_name, starting_scores
 from fusedloss.adapters._lightgbm import model, settings
-from fusedloss.adapters._lightgbm.datasets import early_fields_of, fields_of
+from fusedloss.adapters._lightgbm.datasets import early_fields_of, fields_of, refuse_offsets
 from fusedloss.adapters._lightgbm.metrics import HostMetrics
 
 _BUILT_IN = {
@@ -21,9 +21,6 @@ _BUILT_IN = {
     "quantile": "quantile",
     "logistic": "binary",
     "softmax_cross_entropy": "multiclass",
-    "poisson": "poisson",
-    "gamma": "gamma",
-    "tweedie": "tweedie",
 }
 _HOST_NAMES = {
     "quantile": {"quantile": "alpha"},
@@ -45,19 +42,25 @@ class Job:
         if all(float(x) == 0 for x in settings.words(params, "monotone_constraints")):
             params.pop("monotone_constraints", None)
         # The Dataset's own setting serves too.
-        self.has_linear_leaves = any(
+        has_linear_leaves = any(
             settings.number(x, "linear_tree", 0)
             for x in (params, settings.read_params(data.params or {}))
         )
         y, weight, offset = early_fields_of(data, params, is_continued)
-        offset = None if is_continued else offset  # LightGBM puts the earlier model's scores there
+        if is_continued and offset is not None:
+            refuse_offsets()
         classes = int(settings.number(params, "num_class", 0))
         self.start = starting_scores(loss, y, weight, classes, offset)
         if classes > 1 and classes != len(self.start):
             choice.refuse("num_class", f"{loss!r} has {len(self.start)} for each row here")
 
-        is_constrained = self.has_linear_leaves or "monotone_constraints" in params
-        kind = choice.built_in_kind(loss, y, weight, offset is not None, is_constrained)
+        is_capped = settings.number(params, "max_delta_step", 0) > 0
+        is_averaged = settings.is_dart(params) or settings.is_forest(params)
+        self.can_refit = not (has_linear_leaves or is_capped or is_averaged)
+        # Its own quantile finds no split where the start is a tie at the top of the targets.
+        keeps_kinks = has_linear_leaves or "monotone_constraints" in params
+        keeps_kinks |= self.can_refit and short_name(loss) == "quantile"
+        kind = choice.built_in_kind(loss, y, offset is not None, keeps_kinks)
         has_soft_labels = kind == "logistic" and (y != y.round()).any()
         has_one_class = kind == "softmax_cross_entropy" and len(self.start) == 1
         is_ours = loss._traits.levels or has_soft_labels or has_one_class
@@ -100,8 +103,9 @@ class Driven:
     def __init__(self, job: Job) -> None:
         self._job, self._settings = job, settings.UNIT_DEFAULTS | job.params
         self._metrics = HostMetrics(job.loss, job.params) if job.metrics else None
-        has_start = not job.is_continued and settings.number(job.params, "boost_from_average", 1)
-        self._start = job.start if has_start else np.zeros(len(job.start))
+        asks_for_start = settings.number(job.params, "boost_from_average", 1)
+        self._has_start, self._is_one_sided = asks_for_start and not job.is_continued, False
+        self._start = job.start if self._has_start else np.zeros(len(job.start))
         # A function, since LightGBM would copy a bound method together with its object.
         self.params = job.params | {"objective": lambda *x: self._objective(*x), "metric": "None"}
 
@@ -112,11 +116,13 @@ class Driven:
         self._sets = list(dict.fromkeys([live.train_set, *live.valid_sets]))
         origins = [engines.Origin(self._first_scores(data), self._start) for data in self._sets]
         y, weight, _ = fields_of(live.train_set)
-        is_capped = settings.number(job.params, "max_delta_step", 0) > 0
-        has_plain_trees = not (job.has_linear_leaves or is_capped or settings.is_dart(job.params))
+        refits = engines.needs_refit(job.loss) and job.can_refit
+        if refits and not self._has_start:
+            residuals = origins[0].host_scores.T - y
+            self._is_one_sided = bool((residuals > 0).all() or (residuals < 0).all())
         self._engine: engines.Engine = (
             engines.Refit(job.loss, y, weight, origins, "monotone_constraints" in job.params)
-            if engines.needs_refit(job.loss) and has_plain_trees
+            if refits
             else engines.Newton(job.loss, y, weight, origins, habits(len(self._start)))
         )
         self._first_tree = live.num_trees()
@@ -151,6 +157,11 @@ class Driven:
     def _follow(self, host_scores: Array, _: Any) -> list[Any]:
         if self._engine.is_behind:
             self._engine.catch_up(host_scores, self._live.num_trees())
+            if self._is_one_sided and not self._engine.has_moved:
+                raise ValueError(
+                    "every target lies to one side of the first scores, and LightGBM finds no "
+                    "split: train with no init_model, and with boost_from_average"
+                )
         return []
 
     def _catch_up(self) -> None:

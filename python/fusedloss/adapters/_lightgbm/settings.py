@@ -19,15 +19,10 @@ _NEVER = {
     "is_unbalance": (0, _WEIGHTS),
     "sigmoid": (1, "it would change the link of the loss"),
     "reg_sqrt": (0, "it would change the loss, so take the root of the targets"),
+    "poisson_max_delta_step": (0.7, "only LightGBM's own objective reads it"),
     "num_machines": (1, _ALONE),
     "machines": (None, _ALONE),
     "machine_list_filename": (None, _ALONE),
-}
-# With their defaults, and the only objective that reads them.
-_OF_ONE_OBJECTIVE = {
-    "pos_bagging_fraction": (1, "binary"),
-    "neg_bagging_fraction": (1, "binary"),
-    "poisson_max_delta_step": (0.7, "poisson"),
 }
 _WORDS = {"true": 1, "+": 1, "false": 0, "-": 0}
 UNIT_DEFAULTS = {"lambda_l1": 0, "min_gain_to_split": 0, "cegb_tradeoff": 1}
@@ -67,15 +62,19 @@ def is_dart(params: dict[str, Any]) -> bool:
     return words(params, "boosting") == ["dart"]
 
 
+def is_forest(params: dict[str, Any]) -> bool:
+    return words(params, "boosting") in (["rf"], ["random_forest"])
+
+
 def check(params: dict[str, Any], objective: str) -> None:
     """`objective` is the built-in one that trains, or ""."""
     for name, (default, reason) in _NEVER.items():
         if name in params and (default is None or number(params, name, default) != default):
             refuse(name, reason)
-    for name, (usual, reader) in _OF_ONE_OBJECTIVE.items():
-        if objective != reader and number(params, name, usual) != usual:
-            refuse(name, f"only LightGBM's {reader} objective reads it, which does not serve here")
-    if not objective and words(params, "boosting") in (["rf"], ["random_forest"]):
+    for name in "pos_bagging_fraction", "neg_bagging_fraction":
+        if objective != "binary" and number(params, name, 1) != 1:
+            refuse(name, "only LightGBM's binary objective reads it, which does not serve here")
+    if not objective and is_forest(params):
         refuse("boosting to rf", "a random forest takes only LightGBM's own objectives")
     if not objective and number(params, "bagging_by_query", 0):
         refuse("bagging_by_query", "LightGBM does it only for its own objectives")

@@ -11,6 +11,7 @@ from fusedloss.adapters._boosting.callbacks import cost_of
 from fusedloss.adapters._boosting.targets import short_name
 from fusedloss.adapters._boosting.view import ModelView, refusals
 from fusedloss.adapters._lightgbm import lightgbm, settings
+from fusedloss.adapters._lightgbm.datasets import refuse_offsets, spare_copy
 from fusedloss.adapters._lightgbm.runs import BuiltIn, Driven, Job, Run
 
 _STEERING = {
@@ -108,10 +109,19 @@ def train(
 ) -> Any:
     if not isinstance(data, lightgbm.Dataset):
         raise TypeError(f"data must be a Dataset, not a {type(data).__name__}")
-    job = Job(loss, params, data, options.get("init_model") is not None)
+    is_continued, watched = (
+        options.get("init_model") is not None,
+        _listed(options.get("valid_sets")),
+    )
+    if is_continued or any(getattr(x, "_predictor", None) for x in (data, *watched)):
+        copies: dict[Any, Any] = {}
+        data, *watched = (spare_copy(x, copies) for x in (data, *watched))
+        options["valid_sets"] = watched
+    if is_continued and any(x.init_score is not None and not x._predictor for x in watched):
+        refuse_offsets()
+    job = Job(loss, params, data, is_continued)
     run = BuiltIn(job) if job.objective else Driven(job)
-    watches_training = any(x is data for x in _listed(options.get("valid_sets")))
-    if not job.objective and settings.is_dart(job.params) and watches_training:
+    if not job.objective and settings.is_dart(job.params) and data in watched:
         raise ValueError(
             f"with boosting=dart, valid_sets cannot hold the training set under {loss!r}: "
             "LightGBM would drop trees to score it. Give it another Dataset of the same rows"

@@ -15,6 +15,13 @@ class _InXGBoost:
     params: Any
     num_boost_round: int
     booster_: Any
+    n_features_in_: int
+    _of_wrappers: tuple[str, ...] = ("early_stopping_rounds", "missing", "n_estimators")
+
+    def _gains(self) -> Any:
+        names = self.booster_.feature_names or [f"f{k}" for k in range(self.n_features_in_)]
+        gains = self.booster_.get_score(importance_type="total_gain")
+        return [gains.get(name, 0) for name in names]
 
     def _with_zeros(self, X: Any) -> tuple[Any, float]:
         """And the missing value. XGBoost takes a sparse 0 for one, so all do as the first did."""
@@ -45,8 +52,11 @@ class _InXGBoost:
         params = settings.read_params(self.params or {}) | (
             {"num_class": classes} if classes else {}
         )
-        if patience and params.get("booster") == "gblinear":
-            raise ValueError("early_stopping_rounds needs trees: gblinear keeps no earlier model")
+        if patience and (params.get("booster") == "gblinear" or settings.is_dropping(params)):
+            raise ValueError(
+                "early_stopping_rounds cannot be had with gblinear or DART, which change the best "
+                "round's model afterwards"
+            )
         options = {"evals": evals, "evals_result": log, "verbose_eval": False}
         options["callbacks"] = (
             [xgboost.callback.EarlyStopping(rounds=patience, save_best=True)] if patience else []

@@ -16,21 +16,24 @@ from fusedloss.adapters._xgboost import model, settings, xgboost
 from fusedloss.adapters._xgboost.metrics import READ_BY, HostMetrics, labels_of
 
 HABITS = Habits(softmax_factor=2, poisson_step=0.5)
+_LEAST_UNIT = 0.01
 _BUILT_IN = {
     "squared_error": "reg:squarederror",
     "absolute_error": "reg:absoluteerror",
     "quantile": "reg:quantileerror",
     "logistic": "binary:logistic",
     "softmax_cross_entropy": "multi:softprob",
-    "poisson": "count:poisson",
-    "gamma": "reg:gamma",
-    "tweedie": "reg:tweedie",
 }
 _HOST_NAMES = {
     "quantile": "quantile_alpha",
     "delta": "huber_slope",
     "power": "tweedie_variance_power",
 }
+# These chose the engine, or were given to it.
+_FIXED = (
+    *("base_score", "eval_metric", "max_delta_step", "monotone_constraints", "multi_strategy"),
+    *("num_parallel_tree", "one_drop", "process_type", "rate_drop"),
+)
 
 
 class Job:
@@ -66,10 +69,14 @@ class Job:
         )
         if self.classes > 1 and self.classes != len(self.start):
             choice.refuse("num_class", f"{loss!r} has {len(self.start)} for each row here")
+        if self.earlier and (had := settings.outputs_of(self.earlier)) != len(self.start):
+            raise ValueError(
+                f"xgb_model has {had} scores for each row, but {loss!r} has {len(self.start)}"
+            )
         # XGBoost makes no split that gains under 1e-6, so tiny targets count as heavier rows.
         spread = spread_of(self.y, self.weight) if loss._traits.is_of_residuals else 0
-        is_tiny = 0 < spread < choice.LEAST_UNIT and not self.is_linear
-        self.heaviness = min((choice.LEAST_UNIT / spread) ** 2, 1e24) if is_tiny else 1.0
+        is_tiny = 0 < spread < _LEAST_UNIT and not self.is_linear
+        self.heaviness = min((_LEAST_UNIT / spread) ** 2, 1e24) if is_tiny else 1.0
 
     def given_base(self) -> Array | None:
         """As a raw score, where the user, an earlier model or a margin leaves us no choice."""
@@ -95,7 +102,7 @@ class Job:
         """XGBoost's own that serves, or ""."""
         # Its own leaves of a kinked loss follow a lone outlier, and take longer to set than ours.
         keeps_kinks = self.can_refit() or settings.is_monotone(self.settings) or self.is_linear
-        kind = choice.built_in_kind(self.loss, self.y, self.weight, self.has_margin, keeps_kinks)
+        kind = choice.built_in_kind(self.loss, self.y, self.has_margin, keeps_kinks)
         if kind == "squared_error" and self.heaviness > 1:
             return ""
         return "" if self.classes > 1 and not self.loss._traits.classes else _BUILT_IN.get(kind, "")
@@ -114,9 +121,9 @@ class BuiltIn:
     obj = None
 
     def __init__(self, job: Job, objective: str) -> None:
-        own = {"reg:quantileerror": "quantile_alpha", "reg:tweedie": "tweedie_variance_power"}
         reads = [x for x, metric in READ_BY.items() if metric in job.params["eval_metric"]]
-        self.params = job.host_params(objective, [*reads, own.get(objective, "")])
+        reads += ["quantile_alpha"] if objective == "reg:quantileerror" else []
+        self.params = job.host_params(objective, reads)
         self.is_true_model = job.loss._traits.is_of_residuals
         self._base = None if "base_score" in job.params else job.given_base()
         if self._base is not None and (job.earlier or {}).get("objective") != objective:
@@ -194,7 +201,7 @@ class Driven:
     def set_param(self, params: dict[str, Any]) -> None:
         """The user's values stay in `_settings`, and XGBoost has them in the engine's units."""
         changed = settings.settings_of(None, params)
-        for name in "monotone_constraints", "max_delta_step", "base_score", "eval_metric":
+        for name in _FIXED:
             if name in changed:
                 choice.refuse(name, "it cannot change during training under this loss")
         self._settings |= changed

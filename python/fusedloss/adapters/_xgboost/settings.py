@@ -50,15 +50,19 @@ def check(settings: dict[str, Any], params: dict[str, Any]) -> None:
         )
 
 
+def outputs_of(settings: dict[str, Any]) -> int:
+    return max(int(settings["num_class"]), int(settings["num_target"]))
+
+
 def is_monotone(settings: dict[str, Any]) -> bool:
     constraints = settings.get("monotone_constraints", ())
     return "1" in str(list(constraints.values()) if isinstance(constraints, dict) else constraints)
 
 
 def is_dropping(settings: dict[str, Any]) -> bool:
-    """From XGBoost 3.3, these make DART of any trees."""
+    """From XGBoost 3.3, these two make DART of any trees."""
     drops_one = str(settings.get("one_drop", 0)).lower() in ("1", "true")
-    return drops_one or float(settings.get("rate_drop", 0)) > 0
+    return settings.get("booster") == "dart" or drops_one or float(settings.get("rate_drop", 0)) > 0
 
 
 def has_plain_trees(settings: dict[str, Any]) -> bool:

@@ -21,10 +21,12 @@ from fusedloss._inputs.weights import checked_weights
 from fusedloss._loss.base import Loss
 from fusedloss._names import as_fused
 from fusedloss._native.call import Fused
+from fusedloss.adapters._boosting.choice import refuse
 from fusedloss.adapters._boosting.targets import boostable
 from fusedloss.adapters.sklearn._mixins import (
     ClassifiesByScores,
     Scored,
+    check_ignore_index,
     checked_features,
     checked_targets,
     classes_of,
@@ -38,9 +40,34 @@ class Rows(NamedTuple):
     y: Array
     weight: Array | None
 
+    def counted(self, targets: Array) -> "Rows":
+        """Without those of weight 0, which hosts would still count and let place the splits."""
+        if self.weight is None or self.weight.all():
+            return self._replace(y=targets)
+        kept = self.weight > 0
+        return Rows(self.X[kept], targets[kept], self.weight[kept])
+
 
 class _Boosted(Scored, abc.ABC):
     loss_: Fused
+    params: dict[str, Any] | None
+    _of_wrappers: tuple[str, ...]
+
+    def set_params(self, **given: Any) -> Any:
+        """A name such as `params__max_depth` sets one of `params`."""
+        inner = {x: given.pop(x) for x in list(given) if x.startswith("params__")}
+        super().set_params(**given)  # type: ignore[misc]
+        for name, value in inner.items():
+            self.params = {**(self.params or {}), name.removeprefix("params__"): value}
+        return self
+
+    @property
+    def feature_importances_(self) -> Array:
+        """Each feature's share of the gain of all splits."""
+        check_is_fitted(self)
+        gains = np.array(self._gains(), float)
+        gains /= gains.sum() or 1
+        return gains
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()  # type: ignore[misc]
@@ -55,6 +82,9 @@ class _Boosted(Scored, abc.ABC):
         self, loss: Fused, classes: int, rows: Rows, watched: list[Rows], patience: int | None
     ) -> tuple[Any, dict[str, Any], int]:
         """The Booster as at its best round, the log of metrics, and its number of rounds."""
+
+    @abc.abstractmethod
+    def _gains(self) -> Any: ...
 
     @abc.abstractmethod
     def _raw_scores(self, X: Any) -> Array: ...
@@ -84,11 +114,7 @@ class _Boosted(Scored, abc.ABC):
         assert_all_finite(y, input_name="y")
         X = self._features(X, reset)
         check_consistent_length(X, y)
-        weight = checked_weights(sample_weight, len(y))[0]
-        if weight is None or weight.all():
-            return Rows(X, y, weight)
-        # Hosts would still count these rows, and let them place the splits.
-        return Rows(X[weight > 0], y[weight > 0], weight[weight > 0])
+        return Rows(X, y, checked_weights(sample_weight, len(y))[0])
 
     def fit(
         self,
@@ -105,12 +131,15 @@ class _Boosted(Scored, abc.ABC):
             raise ValueError("eval_set must be a list of (X, y) or (X, y, sample_weight)")
         if early_stopping_rounds is not None and not sets:
             raise ValueError("early_stopping_rounds needs an eval_set to stop by")
+        for name in self._of_wrappers:
+            if (self.params or {}).get(name) is not None:
+                refuse(name, "only the host's own estimators read it")
         rows = self._rows(X, y, sample_weight, reset=True)
         self.loss_, targets, classes = self._learn_targets(rows.y)
         watched = [self._rows(*each) for each in sets]
-        watched = [each._replace(y=self._known_targets(each.y)) for each in watched]
+        watched = [each.counted(self._known_targets(each.y)) for each in watched]
         self.booster_, self.evals_result_, self.n_rounds_ = self._train(
-            self.loss_, classes, rows._replace(y=targets), watched, early_stopping_rounds
+            self.loss_, classes, rows.counted(targets), watched, early_stopping_rounds
         )
         return self
 
@@ -169,6 +198,7 @@ class BoostedClassifier(_Boosted, ClassifiesByScores, ClassifierMixin, BaseEstim
                 f"Only binary classification is supported. {loss!r} is a binary loss, "
                 f"but y has {len(classes)} classes"
             )
+        check_ignore_index(loss, classes)
         self.classes_ = classes
         return loss, labels, len(classes) if loss._traits.classes else 0
 

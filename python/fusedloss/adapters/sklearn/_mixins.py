@@ -60,6 +60,16 @@ def places_among(classes: Array, name: str, labels: Any) -> Array:
     return places
 
 
+def check_ignore_index(loss: Fused, classes: Array) -> None:
+    """A loss sees the places of the labels, and would ignore the wrong rows."""
+    ignored = loss._traits.classes.ignore_index if loss._traits.classes else None
+    if ignored is not None and (ignored in classes.tolist() or 0 <= ignored < len(classes)):
+        raise ValueError(
+            f"an estimator numbers its own classes, so it cannot take ignore_index={ignored}: "
+            "drop those rows instead"
+        )
+
+
 def usual_loss(classes: Array) -> Fused:
     return losses.Logistic() if len(classes) == 2 else losses.SoftmaxCrossEntropy()
 

@@ -15,6 +15,7 @@ from fusedloss._native.threads import beside_host
 from fusedloss.adapters._boosting import curvature, engines
 from fusedloss.adapters._boosting.callbacks import scores_of
 from fusedloss.adapters._boosting.targets import boostable, starting_scores
+from fusedloss.adapters.sklearn._mixins import check_ignore_index
 from fusedloss.adapters.sklearn._private import loss_module
 
 # From a round's gradient to its leaves. Fits in several threads may share a loss.
@@ -135,7 +136,8 @@ def _loss_class() -> Any:
             return gradient_out, hessian_out
 
         def fit_intercept_only(self, y_true: Any, sample_weight: Any = None) -> Any:
-            if "leaf" in _fit_of_caller():
+            fit = _fit_of_caller()
+            if "leaf" in fit:
                 rows = engines.rows_of(self.fused, -y_true, sample_weight)
                 return core.leaf_step(rows, _ROUND.doubted)
             # This is the first that a fit shows of its classes.
@@ -144,6 +146,8 @@ def _loss_class() -> Any:
                 raise ValueError(
                     f"two classes take a binary loss, such as Logistic, not {self.fused!r}"
                 )
+            if hasattr(fit.get("self"), "classes_"):
+                check_ignore_index(self.fused, fit["self"].classes_)
             start = starting_scores(self.fused, y_true, sample_weight, self.n_classes or 0)
             return start if self.is_multiclass else start[0]
 

@@ -18,6 +18,7 @@ from fusedloss._native.call import Fused
 from fusedloss.adapters.sklearn._mixins import (
     ClassifiesByScores,
     Scored,
+    check_ignore_index,
     checked_features,
     checked_targets,
     classes_of,
@@ -145,6 +146,7 @@ class _Classifier(_Linear, ClassifiesByScores, ClassifierMixin, BaseEstimator): 
             weight = by_class[labels] * (1 if weight is None else weight)
         self.classes_ = classes
         self.loss_ = loss or usual_loss(classes)
+        check_ignore_index(self.loss_, classes)
         if not self.loss_._traits.classes:
             positives = range(len(classes)) if len(classes) > 2 else [1]
             fits = self._fit(X, y, [labels == k for k in positives], weight, groups)
