@@ -1,12 +1,14 @@
-"""Held-out cost and time beside the nearest built-in objective: `python bench/boosting.py`.
+"""Held-out cost or training time beside the nearest built-in objective.
 
-It prints every cell as it goes, and then the table of the manual.
+`python bench/boosting.py cost` or `time` prints every cell as it goes, and then the manual's table.
 """
 
 import argparse
+import functools
+import itertools
 import re
-import time
 from statistics import geometric_mean
+from timeit import timeit
 
 import numpy as np
 
@@ -17,73 +19,69 @@ HOSTS = ("XGBoost", "LightGBM")
 # Rows, and the number of data sets drawn. One small set's cost hangs on a few rows.
 SIZES = {"1e3": (1_009, 3), "1e5": (100_003, 1)}
 FIRST_SEED = 100
-WORST_COST, WORST_TIME = 1.2, 1.25
+TARGETS = {"cost": 1.2, "time": 1.25}
 
 
-def cost_and_seconds(host, loss, objective, training, held_out):
-    began = time.perf_counter()
-    predict = trained(host, objective, training)
-    seconds = time.perf_counter() - began
-    scores = predict(held_out.X)
+def cost_of(host, loss, objective, training, held_out):
+    scores = trained(host, objective, training)(held_out.X)
     scores = scores if objective is loss else best_response(loss, scores)
-    return held_out_cost(loss, held_out, scores), seconds
+    return held_out_cost(loss, held_out, scores)
 
 
-def measure(host, loss, kind, size):
+def cost_ratio(host, loss, kind, size):
     rows, draws = SIZES[size]
     objectives = [loss, *(peer[host] for peer in NEAREST[loss])]
-    results = [
-        [cost_and_seconds(host, loss, each, *parts) for each in objectives]
+    costs = [
+        [cost_of(host, loss, each, *parts) for each in objectives]
         for parts in (split(loss, kind, rows, FIRST_SEED + k) for k in range(draws))
     ]
-    ours, *peers = np.exp(np.log(results).mean(axis=0))
-    cost, seconds = ours / min(peers, key=lambda peer: peer[0])
-    return {"host": host, "loss": loss, "kind": kind, "size": size, "cost": cost, "time": seconds}
+    ours, *peers = np.exp(np.log(costs).mean(axis=0))
+    return ours / min(peers)
+
+
+def time_ratio(host, loss, kind, size):
+    training = split(loss, kind, SIZES[size][0], FIRST_SEED)[0]
+    objectives = [loss, *(peer[host] for peer in NEAREST[loss])]
+    calls = [functools.partial(trained, host, each, training) for each in objectives]
+    ours, *peers = np.min([[timeit(call, number=1) for call in calls] for _ in range(2)], axis=0)
+    return ours / min(peers)
 
 
 def line(cell):
-    return "{host}, {loss!r}, {kind}, {size}: cost {cost:.2f}, time {time:.2f}".format(**cell)
-
-
-def summary(name, cells):
-    costs = [cell["cost"] for cell in cells]
-    times = [geometric_mean(x["time"] for x in part) for part in group(cells, "size").values()]
-    missed = f"{sum(cost > WORST_COST for cost in costs)} of {len(costs)}"
-    figures = [f"{x:.2f}" for x in (geometric_mean(costs), max(costs), *times)]
-    return [name, *figures[:2], missed, *figures[2:]]
+    return "{host}, {loss!r}, {kind}, {size}: {ratio:.2f}".format(**cell)
 
 
 def family(loss):
     traits = loss._traits
     if traits.is_of_residuals:
-        return "kinked residuals" if "kink" in loss._curvature().rule else "smooth residuals"
+        return "kinked residuals" if traits.pieces else "smooth residuals"
     return "labels" if traits.has_labels else "log links"
+
+
+def summary(name, cells, target):
+    ratios = [cell["ratio"] for cell in cells]
+    means = [geometric_mean(x["ratio"] for x in part) for part in group(cells, "size").values()]
+    missed = f"{sum(ratio > target for ratio in ratios)} of {len(ratios)}"
+    return [name, *(f"{x:.2f}" for x in (*means, max(ratios))), missed]
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("measure", choices=TARGETS)
     parser.add_argument("losses", nargs="?", default="", help="a pattern, such as 'Huber|Focal'")
-    pattern, cells = parser.parse_args().losses, []
-    for size in SIZES:
-        for loss in (loss for loss in NEAREST if re.search(pattern, repr(loss))):
-            for kind in (x for x in kinds_for(loss) if size == "1e3" or x not in REAL):
-                for host in HOSTS:
-                    cells.append(measure(host, loss, kind, size) | {"family": family(loss)})
-                    print(line(cells[-1]), flush=True)
-    print(
-        "\nOver the target for cost:", *(line(x) for x in cells if x["cost"] > WORST_COST), sep="\n"
-    )
-    slow = sum(cell["time"] > WORST_TIME for cell in cells)
-    print(f"\n{slow} of {len(cells)} cells are over the target for time.\n")
-    rows = [summary(", ".join(key), part) for key, part in group(cells, "host", "family").items()]
-    header = [
-        "Losses",
-        "Mean cost",
-        "Worst",
-        f"Over {WORST_COST}",
-        *(f"Time at {x}" for x in SIZES),
-    ]
-    print(table(header, [*sorted(rows), summary("All", cells)]))
+    asked, cells = parser.parse_args(), []
+    is_cost, target = asked.measure == "cost", TARGETS[asked.measure]
+    for size, loss, host in itertools.product(SIZES, NEAREST, HOSTS):
+        kinds = [x for x in kinds_for(loss) if size == "1e3" or x not in REAL]
+        for kind in (kinds if is_cost else ["plain"]) * bool(re.search(asked.losses, repr(loss))):
+            ratio = (cost_ratio if is_cost else time_ratio)(host, loss, kind, size)
+            place = {"host": host, "loss": loss, "kind": kind, "size": size}
+            cells.append(place | {"family": family(loss), "ratio": ratio})
+            print(line(cells[-1]), flush=True)
+    print("\nOver the target:", *(line(x) for x in cells if x["ratio"] > target), "", sep="\n")
+    parts = sorted(group(cells, "host", "family").items())
+    rows = [summary(", ".join(key), part, target) for key, part in [*parts, (["All"], cells)]]
+    print(table(["Losses", *(f"Mean at {x}" for x in SIZES), "Worst", f"Over {target}"], rows))
 
 
 if __name__ == "__main__":

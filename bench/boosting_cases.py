@@ -96,7 +96,7 @@ def kinds_for(loss):
     traits = loss._traits
     if traits.has_labels:
         return [*_LABELS, *(["digits"] if traits.classes else ["breast cancer", "vote"])]
-    if loss([1], [1.001]) == 0:  # it would ignore every tiny residual
+    if getattr(loss, "epsilon", 0):  # it would ignore every tiny residual
         return [kind for kind in kinds_for(fl.AbsoluteError()) if kind != "tiny"]
     has_zeros = traits.is_of_residuals or loss._curvature().number < 2
     real = ["diabetes", *(["doctor visits"] if has_zeros else [])]
