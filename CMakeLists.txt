@@ -102,8 +102,10 @@ pybind11_add_module(_core ${bindings}
   csrc/kernels/formula_table.cpp
   csrc/kernels/row_formula_table.cpp
   csrc/keys/factorize.cpp
+  csrc/linear/column_descent.cpp
   csrc/linear/dense.cpp
   csrc/linear/design.cpp
+  csrc/linear/dual_descent.cpp
   csrc/linear/sparse.cpp
   csrc/linear/steps.cpp
   csrc/ops/column_means.cpp

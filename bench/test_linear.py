@@ -1,8 +1,7 @@
-"""Linear objectives and whole fits, beside NumPy, SciPy, scikit-learn, PyTorch and JAX."""
+"""Linear objectives, beside NumPy, SciPy, scikit-learn, PyTorch and JAX."""
 
 import functools
 import itertools
-import time
 
 import jax
 import numpy as np
@@ -10,16 +9,15 @@ import pytest
 import torch
 from jax.experimental import sparse as jax_sparse
 from scipy import sparse, special
-from sklearn import _loss, linear_model, svm
+from sklearn import _loss
 from sklearn.linear_model._linear_loss import LinearModelLoss
 
 import fusedloss as fl
+from linear_cases import features, labels
 from race import cell, race
 
 jax.config.update("jax_enable_x64", True)
 STRENGTH = 1e-4
-# scikit-learn's Huber also fits a scale, and its quantile regression is a general linear program.
-WITH_SLOW_PEERS = ("Huber", "Quantile")
 # Rows, columns, layout and classes. A sparse row has 30 entries.
 PROBLEMS = {
     "tall": (1_000_003, 37, "C", 2),
@@ -33,28 +31,6 @@ PROBLEMS = {
     "10 classes": (100_003, 61, "C", 10),
     "10 classes, CSR": (100_003, 5_003, "csr", 10),
 }
-
-
-def features(rows, columns, layout, dtype="float64", correlation=0.0):
-    rng = np.random.default_rng(0)
-    if layout in ("csr", "csc"):
-        return sparse.random_array(
-            (rows, columns), density=30 / columns, format=layout, dtype=dtype, rng=rng
-        )
-    X = rng.normal(size=(rows, columns))
-    for j in range(1, columns if correlation else 0):
-        X[:, j] = correlation * X[:, j - 1] + (1 - correlation**2) ** 0.5 * X[:, j]
-    return X.astype(dtype, layout)
-
-
-def signal(X, outputs=1):
-    scores = X @ np.random.default_rng(1).normal(size=(X.shape[1], outputs))
-    return 2 * (scores - scores.mean(axis=0)) / scores.std()
-
-
-def labels(X, classes):
-    scores = signal(X, classes)
-    return (scores + np.random.default_rng(2).gumbel(size=scores.shape)).argmax(axis=1)
 
 
 def with_numpy(X, y, W):
@@ -189,158 +165,3 @@ def test_hessp(benchmark):
     bends = (p := special.expit(X @ w)) * (1 - p) / len(X)
     place, peers = cell("linear", "hessp, 300,007 x 101"), {"NumPy": lambda: (bends * (X @ v)) @ X}
     race(benchmark, place, lambda: objective.hessp(w, v), peers, pause=0.12)
-
-
-def timed(call):
-    began = time.perf_counter()
-    return call(), time.perf_counter() - began
-
-
-def race_fits(benchmark, row, X, y, loss, penalty, peers):
-    """Each peer maps a tolerance to an estimator, and runs at the loosest one that gets within 1e-6
-    of our objective. One that has not got there after 10 s is timed at the last one that it tried.
-    """
-    objective = fl.LinearObjective(X, y, loss, penalty)
-    best = objective.minimize()
-    assert best.converged
-
-    def value_of(estimator):
-        estimator.fit(X, y)
-        return np.c_[np.atleast_2d(estimator.coef_), np.atleast_1d(estimator.intercept_)].ravel()
-
-    calls, excess = {}, {}
-    for name, build in peers.items():
-        for tol in 10.0 ** -np.arange(2, 11):
-            calls[name] = functools.partial(value_of, build(tol))
-            w, seconds = timed(calls[name])
-            excess[name] = objective(w) / best.value - 1
-            if excess[name] < 1e-6 or seconds > 10:
-                break
-    assert min(excess.values()) > -1e-9
-    arrived = {name: call for name, call in calls.items() if excess[name] < 1e-6} or calls
-    calls = {"fusedloss": lambda: fl.LinearObjective(X, y, loss, penalty).minimize(), **arrived}
-    seconds = {name: [] for name in calls}
-
-    def one_round():
-        for name, call in calls.items():
-            time.sleep(0.2)  # for the last one's threads to stop spinning
-            while sum(seconds[name]) < 0.1 * (1 + len(rounds)) or (
-                len(seconds[name]) <= len(rounds) and sum(seconds[name]) < 3
-            ):
-                seconds[name].append(timed(call)[1])
-        rounds.append(True)
-
-    rounds = []
-    benchmark.pedantic(one_round, rounds=3)
-    if (short := min(excess.values())) >= 1e-6:
-        row += f" (the peer stops {short:.0e} above the optimum)"
-    place = cell("fits", row, "", "float64", 1, has_fast_peer=not row.startswith(WITH_SLOW_PEERS))
-    benchmark.extra_info.update(
-        place, seconds={name: min(times) for name, times in seconds.items()}, info=fl.info()
-    )
-
-
-LOGISTIC = {
-    "small": (1_013, 19, "C", 2, 0.5),
-    "tall": (500_009, 23, "C", 2, 0),
-    "uncorrelated": (100_003, 101, "C", 2, 0),
-    "correlated": (100_003, 101, "C", 2, 0.9),
-    "CSR": (100_003, 20_011, "csr", 2, 0),
-    "5 classes": (50_021, 53, "C", 5, 0.5),
-}
-
-
-@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
-@pytest.mark.parametrize("row", LOGISTIC)
-def test_logistic_fit(benchmark, row):
-    rows, columns, layout, classes, correlation = LOGISTIC[row]
-    X = features(rows, columns, layout, correlation=correlation)
-    solvers = (
-        ["lbfgs", "newton-cg", "sag"]
-        + ["newton-cholesky"] * (layout == "C")
-        + ["liblinear"] * (classes == 2)
-    )
-    peers = {
-        solver: lambda tol, solver=solver: linear_model.LogisticRegression(
-            C=1 / (rows * STRENGTH), solver=solver, tol=tol, max_iter=1000, intercept_scaling=10
-        )
-        for solver in solvers
-    }
-    loss = "logistic" if classes == 2 else "softmax_cross_entropy"
-    race_fits(
-        benchmark,
-        f"Logistic, {row}, {rows:,} x {columns:,}",
-        X,
-        labels(X, classes),
-        loss,
-        fl.L2(STRENGTH),
-        peers,
-    )
-
-
-@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
-@pytest.mark.parametrize("row", ["Huber", "Quantile", "Hinge", "Lasso", "L1 logistic"])
-def test_other_fits(benchmark, row):
-    rows, columns = (5_003, 23) if row == "Quantile" else (100_003, 101)
-    X = features(rows, columns, "C", correlation=0.5)
-    y = (
-        labels(X, 2)
-        if row in ("Hinge", "L1 logistic")
-        else signal(X)[:, 0] + np.random.default_rng(2).standard_t(3, rows)
-    )
-    if row == "Huber":
-        # scikit-learn also fits a scale. Its optimum is ours at the delta that this implies.
-        huber = linear_model.HuberRegressor(alpha=0, tol=1e-9).fit(X, y)
-        problem = (
-            fl.Huber(huber.epsilon * huber.scale_),
-            None,
-            {"HuberRegressor": lambda tol: linear_model.HuberRegressor(alpha=0, tol=tol * rows)},
-        )
-    elif row == "Quantile":
-        problem = (
-            fl.Quantile(0.9),
-            None,
-            {
-                method: lambda _, method=method: linear_model.QuantileRegressor(
-                    quantile=0.9, alpha=0, solver=method
-                )
-                for method in ("highs", "highs-ipm")
-            },
-        )
-    elif row == "Hinge":
-        problem = (
-            "hinge",
-            fl.L2(STRENGTH),
-            {
-                "LinearSVC": lambda tol: svm.LinearSVC(
-                    loss="hinge", C=1 / (rows * STRENGTH), tol=10 * tol, max_iter=10**5
-                )
-            },
-        )
-    elif row == "Lasso":
-        problem = (
-            "mse",
-            fl.L1(0.02),
-            {
-                f"Lasso{' on a Gram matrix' * gram}": lambda tol, gram=gram: linear_model.Lasso(
-                    0.01, tol=tol, precompute=gram
-                )
-                for gram in (False, True)
-            },
-        )
-    else:
-        problem = (
-            "logistic",
-            fl.L1(0.003),
-            {
-                solver: lambda tol, solver=solver: linear_model.LogisticRegression(
-                    C=1 / (rows * 0.003),
-                    l1_ratio=1,
-                    solver=solver,
-                    tol=tol,
-                    intercept_scaling=10 if solver == "liblinear" else 1,
-                )
-                for solver in ("liblinear", "saga")
-            },
-        )
-    race_fits(benchmark, f"{row}, {rows:,} x {columns:,}", X, y, *problem)

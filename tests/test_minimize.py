@@ -12,7 +12,7 @@ from statsmodels import datasets as classics
 
 import fusedloss as fl
 from exact_solvers import piecewise_linear_optimum, smooth_optimum
-from fusedloss.linear import _interior, _newton
+from fusedloss.linear import _interior, _newton, _working_sets
 from linear_problems import PENALTIES, PIECEWISE_LINEAR, SMOOTH, flat, problem
 from published import case
 
@@ -188,7 +188,9 @@ def test_the_methods_for_large_problems_agree_with_factoring(loss, penalty, monk
     X = sparse.csr_array(X * (abs(X) > 0.5) * [1, 10, 0.1, 1, 1, 1])
     expected = fit(X.toarray(), y, loss, penalty)
     monkeypatch.setattr(_newton, "MOST_FACTORED", 0)
-    monkeypatch.setattr(_interior, "_MOST_FACTORED", 0)
+    if penalty and penalty.l1_ratio < 1:
+        monkeypatch.setattr(_interior, "MOST_FACTORED", 0)
+    monkeypatch.setattr(_working_sets, "_FIRST_SIZE", 2)
     result = fit(X, y, loss, penalty)
     assert result.value == pytest.approx(expected.value, rel=1e-6)
     np.testing.assert_array_equal(result.coef == 0, expected.coef == 0)
@@ -242,7 +244,8 @@ def test_no_optimum_is_not_called_converged(cause, loss, rows):
     else:
         X[:, 0] = np.arange(rows) < 3
         y[: rows if penalty else 3] = 0
-    with pytest.warns(fl.ConvergenceWarning, match="no optimum"):
+    named = "The intercept runs" if penalty else r"run away are \[0"
+    with pytest.warns(fl.ConvergenceWarning, match=f"no optimum.*{named}"):
         result = fl.LinearObjective(X, y, loss, penalty).minimize()
     assert not result.converged
     assert np.isfinite(flat(result)).all()

@@ -4,6 +4,7 @@ import pickle
 
 import numpy as np
 import pytest
+from sklearn.model_selection import TimeSeriesSplit
 
 import fusedloss as fl
 from linear_problems import PENALTIES, flat, problem
@@ -57,6 +58,37 @@ def test_warm_starts_save_iterations():
         for strength in path.strengths
     ]
     assert sum(fit.n_iter for fit in path.fits) < 0.8 * sum(fit.n_iter for fit in cold)
+
+
+def test_a_path_without_folds_or_with_a_splitter():
+    X, y = problem(fl.Huber())
+    objective, splitter = fl.LinearObjective(X, y, "huber", fl.L1(1)), TimeSeriesSplit(3)
+    bare, by_splitter, by_pairs = (
+        objective.path(4, x) for x in (None, splitter, splitter.split(X))
+    )
+    np.testing.assert_array_equal(by_splitter.validation_cost, by_pairs.validation_cost)
+    np.testing.assert_array_equal(bare.fits[2].coef, by_pairs.fits[2].coef)
+    assert bare.train_cost[2] == pytest.approx(
+        fl.LinearObjective(X, y, "huber")(flat(bare.fits[2]))
+    )
+    with pytest.raises(ValueError, match="without cross-validation"):
+        _ = bare.best_fit
+
+
+@pytest.mark.parametrize("loss", ["softmax_cross_entropy", "multiclass_hinge"])
+@pytest.mark.parametrize("rare", [0, 3])
+def test_a_class_that_a_fold_never_sees_is_left_out_of_it(loss, rare):
+    X, y = problem(fl.MulticlassHinge())
+    labels, splits = np.append(y[:-1] + (rare == 0), rare), [(np.r_[:80], np.r_[80:120])]
+    path = fl.LinearObjective(X, labels, loss).path([1, 0.01], splits)
+    without = fl.LinearObjective(X, y, loss).path([1, 0.01], [(np.r_[:80], np.r_[80:119])])
+    np.testing.assert_allclose(path.validation_cost, without.validation_cost, 1e-6)
+
+
+def test_the_default_path_starts_where_only_free_columns_remain():
+    X, y = problem(fl.Logistic())
+    path = fl.LinearObjective(X, y, "logistic", fl.L1(1, [0, 2, 1, 1, 0.5])).path(30, None)
+    assert [np.count_nonzero(fit.coef) > 1 for fit in path.fits[:2]] == [False, True]
 
 
 def test_folds_are_stratified():

@@ -61,3 +61,18 @@ def test_a_penalty_is_a_value(lib):
     assert pickle.loads(b"cfusedloss.penalties\nElasticNet\n(F2.0\nF0.25\ntR.") == fl.ElasticNet(
         2, 0.25
     )
+
+
+def test_factors_weigh_each_feature(lib):
+    penalty, w = lib.ElasticNet(4, 0.5, [0, 1, 0.5]), np.array([[3, -2, 4], [1, 0, -0.25]])
+    value, grad = penalty.value_and_grad(w)
+    assert value == penalty(w) == 20.28125
+    assert grad.tolist() == [[0, -6, 5], [0, 0, -1.25]]
+    assert penalty.prox(w, 0.5).tolist() == [[3, -0.5, 3.5 / 1.5], [1, 0, 0]]
+    assert pickle.loads(pickle.dumps(penalty)) == penalty != lib.ElasticNet(4, 0.5)
+    with pytest.raises(ValueError, match="3 factors, but w has 2 columns"):
+        penalty([1, 2])
+    with pytest.raises(ValueError, match=r"w\[0\] is NaN"):
+        penalty([np.nan, 1, 2])
+    with pytest.raises(ValueError, match=r"factors\[1\] must be"):
+        lib.L1(1, [1, -1])

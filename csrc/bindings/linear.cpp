@@ -1,7 +1,9 @@
 #include "bindings/arrays.hpp"
 #include "bindings/call.hpp"
+#include "linear/column_descent.hpp"
 #include "linear/coordinate_descent.hpp"
 #include "linear/dense.hpp"
+#include "linear/dual_descent.hpp"
 #include "linear/sparse.hpp"
 #include "linear/steps.hpp"
 
@@ -38,10 +40,11 @@ std::unique_ptr<SparseDesign> sparse_design(py::handle values, py::handle indice
 // Returns the value and the gradient, which is empty unless wanted. A parameter that is not finite
 // is a fault.
 py::tuple cost(const Design& design, const py::list& kernels, py::handle y, py::handle weight,
-               double factor, const py::array& given, bool wants_gradient) {
+               py::handle offset, double factor, const py::array& given, bool wants_gradient) {
   std::int64_t outputs = -1;
   const double* parameters = doubles_of(given, outputs, design.columns + 1);
-  Targets targets{{}, view_of(y), vector_of(weight, design.rows)};
+  Targets targets{
+      {}, view_of(y), vector_of(weight, design.rows), vector_of(offset, outputs * design.rows)};
   for (const py::handle kernel : kernels) targets.losses.push_back(&loss_of(kernel));
   require(!kernels.empty() && targets.y.rank > 0 && targets.y.shape[0] == design.rows);
   if (const auto* loss = std::get_if<MulticlassLoss>(targets.losses[0])) {
@@ -97,7 +100,18 @@ py::array gram(const DenseDesign& design, py::handle weight, const py::array& mi
                   [&](double* to) { design.gram(weights, centre, every, to); });
 }
 
-py::array moments(const DenseDesign& design, py::handle weight, const py::array& middle) {
+py::array sparse_gram(const SparseDesign& design, py::handle weight) {
+  const double* weights = vector_of(weight, design.rows);
+  require(design.is_by_rows());
+  return computed(design.columns, design.columns, [&](double* to) { design.gram(weights, to); });
+}
+
+bool has_repeated_entries(const SparseDesign& design) {
+  return run_sized(design.entries(), [&] { return design.has_repeated_entries(); });
+}
+
+template <class Kind>
+py::array moments(const Kind& design, py::handle weight, const py::array& middle) {
   const double *weights = vector_of(weight, design.rows),
                *centre = vector_of(middle, design.columns);
   return computed(2, design.columns + 1, [&](double* to) { design.moments(weights, centre, to); });
@@ -112,6 +126,63 @@ void descend(const py::array& hessian, const py::array& strengths, int sweeps, c
                       vector_of(x, size), vector_of(gradient, size));
 }
 
+std::vector<double> listed(const py::array& array) {
+  const double* values = vector_of(array, array.size());
+  return {values, values + array.size()};
+}
+
+// Sets `parameters`, and returns the evidence.
+py::tuple dual_descent(const SparseDesign& X, const py::array& l1, const py::array& l2,
+                       const py::array& shares, const py::array& labels, const py::array& shifts,
+                       const py::array& slopes, const py::array& offsets, bool has_intercept,
+                       double tol, double least_value, double flat, double passes,
+                       const py::array& parameters) {
+  std::int64_t outputs = -1;
+  double* to = doubles_of(parameters, outputs, X.columns + 1);
+  require(X.is_by_rows() && X.columns <= INT32_MAX && parameters.writeable() &&
+          slopes.size() == offsets.size());
+  const DualProblem problem{outputs,
+                            vector_of(l1, X.columns),
+                            vector_of(l2, X.columns),
+                            vector_of(shares, X.rows),
+                            vector_of(labels, X.rows),
+                            vector_of(shifts, X.rows * outputs),
+                            listed(slopes),
+                            listed(offsets),
+                            has_intercept,
+                            tol,
+                            least_value,
+                            flat,
+                            passes};
+  DualEvidence found;
+  without_gil([&] { found = descend_dual(X, problem, to); });
+  return py::make_tuple(found.relative_gap, found.intercept_slope, found.rounds);
+}
+
+// Changes `coefficients`, and returns the intercept's step and whether it met its goal.
+py::tuple column_descent(const SparseDesign& X, const Indices& columns, const py::array& curvature,
+                         const py::array& gradient, const py::array& l1, const py::array& l2,
+                         bool has_intercept, double intercept_gradient, double forcing,
+                         std::int64_t sweeps, const py::array& coefficients) {
+  const std::int64_t count = columns.size(), *chosen = columns.data();
+  require(!X.is_by_rows() && X.rows <= INT32_MAX && coefficients.writeable() &&
+          std::all_of(chosen, chosen + count, [&](auto j) { return j >= 0 && j < X.columns; }));
+  const ColumnProblem problem{count,
+                              chosen,
+                              vector_of(curvature, X.rows),
+                              vector_of(gradient, count),
+                              vector_of(l1, count),
+                              vector_of(l2, count),
+                              has_intercept,
+                              intercept_gradient,
+                              forcing,
+                              sweeps};
+  double* to = vector_of(coefficients, count);
+  ColumnStep step;
+  without_gil([&] { step = descend_columns(X, problem, to); });
+  return py::make_tuple(step.intercept, step.is_solved);
+}
+
 }  // namespace
 
 void register_linear(py::module_& module) {
@@ -123,10 +194,15 @@ void register_linear(py::module_& module) {
   py::class_<DenseDesign, Design>(module, "DenseDesign")
       .def(py::init(&dense_design), py::keep_alive<1, 2>())
       .def("gram", gram)
-      .def("moments", moments);
+      .def("moments", moments<DenseDesign>);
   py::class_<SparseDesign, Design>(module, "SparseDesign")
       .def(py::init(&sparse_design), py::keep_alive<1, 2>(), py::keep_alive<1, 3>(),
-           py::keep_alive<1, 4>());
+           py::keep_alive<1, 4>())
+      .def("gram", sparse_gram)
+      .def("moments", moments<SparseDesign>)
+      .def("has_repeated_entries", has_repeated_entries)
+      .def("descend_dual", dual_descent)
+      .def("descend_columns", column_descent);
   module.def("descend_coordinates", descend);
 }
 

@@ -1,6 +1,8 @@
 // Features as a compressed sparse matrix, by rows or by columns.
 #pragma once
 
+#include <algorithm>
+
 #include "linear/design.hpp"
 
 namespace fusedloss {
@@ -15,6 +17,34 @@ struct Compressed {
 class SparseDesign final : public Design {
  public:
   SparseDesign(const Compressed& matrix, std::int64_t rows, std::int64_t columns);
+
+  bool is_by_rows() const { return matrix_.is_by_rows; }
+  std::int64_t entries() const { return matrix_.entries; }
+  // A run is a row or a column, whichever the matrix is stored by.
+  std::int64_t size_of(std::int64_t run) const {
+    return std::max<std::int64_t>(start(run + 1) - start(run), 0);
+  }
+  // Calls `visit(index, value)` for each entry of a run.
+  template <class Visit> void for_each_in(std::int64_t run, const Visit& visit) const {
+    const std::int64_t begin = start(run), end = start(run + 1);
+    const std::uint64_t last = (matrix_.is_by_rows ? columns : rows) - 1;
+    const auto loop = [&](const auto* values, const auto* indices) {
+      for (std::int64_t e = begin; e < end; ++e)
+        visit(std::int64_t(std::min(std::uint64_t(indices[e]), last)), double(values[e]));
+    };
+    const auto with_values = [&](const auto* indices) {
+      matrix_.has_wide_values ? loop(static_cast<const double*>(matrix_.values), indices)
+                              : loop(static_cast<const float*>(matrix_.values), indices);
+    };
+    matrix_.has_wide_indices ? with_values(static_cast<const std::int64_t*>(matrix_.indices))
+                             : with_values(static_cast<const std::int32_t*>(matrix_.indices));
+  }
+
+  bool has_repeated_entries() const;
+  // As DenseDesign's, if no entry is repeated.
+  void moments(const double* weights, const double* centre, double* to) const;
+  // The weighted sum of x x^T, for the features alone. The matrix must be by rows.
+  void gram(const double* weights, double* to) const;
 
  private:
   static std::int64_t lanes_of(std::int64_t outputs) {

@@ -70,9 +70,21 @@ Outcome linear_cost(const Design& design, const Targets& targets, std::int64_t o
                     const double* parameters, double factor, double* gradient) {
   const auto* pointwise = std::get_if<PointwiseLoss>(targets.losses[0]);
   const int order = gradient != nullptr;
-  const Tally tally = design.sweep(
-      {outputs, parameters, gradient, factor, !pointwise || pointwise->formula.entry->saturates,
-       pointwise ? pointwise_step(targets, order) : multiclass_step(targets, outputs, order)});
+  BlockStep step =
+      pointwise ? pointwise_step(targets, order) : multiclass_step(targets, outputs, order);
+  if (targets.offset) {
+    step = [&, of_scores = std::move(step)](const RowBlock& rows, Tally& tally) {
+      for (std::int64_t k = 0; k < outputs; ++k) {
+        const double* offset = targets.offset + k * design.rows + rows.first;
+        double* scores = rows.scores.data + k * rows.scores.step;
+        for (std::int64_t i = 0; i < rows.count; ++i) scores[i] += offset[i];
+      }
+      of_scores(rows, tally);
+    };
+  }
+  const bool saturates = !pointwise || pointwise->formula.entry->saturates;
+  const Tally tally =
+      design.sweep({outputs, parameters, gradient, factor, saturates, std::move(step)});
   return tally.is_valid() ? Outcome{double(tally.loss.value() * factor)} : failure(tally.fault);
 }
 

@@ -7,11 +7,12 @@
 namespace fusedloss {
 
 // The targets of a design's rows. `losses` has one multiclass loss without weights of its own, or
-// a pointwise one for each output. `weight` may be null.
+// a pointwise one for each output. `weight` and `offset` may be null.
 struct Targets {
   std::vector<const AnyLoss*> losses;
   View y;
   const double* weight;
+  const double* offset;  // with a run of all the rows for each output
 };
 
 // `factor` x the sum of the weighted losses, and its gradient if that is not null.

@@ -70,6 +70,7 @@ class Design:
         kernels: list[Kernel],
         y: Array,
         weight: Array | None,
+        offset: Array | None,
         factor: float,
         parameters: Array,
         wants_gradient: bool,
@@ -97,6 +98,12 @@ class SparseDesign(Design):
         is_by_rows: bool,
         /,
     ) -> None: ...
+    def gram(self, weights: Array | None, /) -> Array: ...
+    def moments(self, weights: Array | None, centre: Array, /) -> Array: ...
+    def has_repeated_entries(self) -> bool: ...
+    # See csrc/bindings/linear.cpp.
+    def descend_dual(self, *problem: Any) -> tuple[float, float, int]: ...
+    def descend_columns(self, *problem: Any) -> tuple[float, bool]: ...
 
 def descend_coordinates(
     hessian: Array, strengths: Array, sweeps: int, x: Array, gradient: Array, /

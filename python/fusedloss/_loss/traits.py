@@ -167,6 +167,12 @@ class Traits(NamedTuple):
         return self.is_of_residuals and not self.is_convex
 
     @property
+    def has_bounded_pull(self) -> bool:
+        """Whether it is a loss of residuals that grows no faster than a line."""
+        rule = self.curvature.rule if isinstance(self.curvature, Curvature) else ""
+        return rule in ("secant", "kink secant")
+
+    @property
     def is_asymptotic(self) -> bool:
         """Whether it may only approach its lowest value, so that a fit has no optimum."""
         return self.link is not None and self.link.is_asymptotic

@@ -15,8 +15,8 @@ from fusedloss.linear._problem import Problem, Solution
 from fusedloss.linear._systems import Solver, System, factored
 from fusedloss.linear.rows import Curvature, Rows
 
-# Conjugate gradients struggle near the optimum, so factoring pays for longer than for Newton.
-_MOST_FACTORED = 4000
+# Each step factors a matrix of this size: conjugate gradients struggle near the optimum.
+MOST_FACTORED = 4000
 # Iterations without progress. Extreme quantiles of a million rows creep for dozens.
 _PATIENCE = 100
 
@@ -24,6 +24,10 @@ _PATIENCE = 100
 class _Block(NamedTuple):
     matrix: Matrix
     barrier: Barrier
+    whole: Matrix
+
+    def whole_gradient(self) -> Array:
+        return self.whole.design.transposed_product(self.barrier.slopes())
 
     def gradient(self, slopes_of: Callable[[Barrier], Array]) -> Array:
         return self.matrix.design.transposed_product(slopes_of(self.barrier))
@@ -37,7 +41,7 @@ class _Block(NamedTuple):
         return self.changed(Barrier.directed, self.matrix.design.scores(parameters))
 
     def changed(self, method: Callable[..., Barrier], *arguments: Any) -> "_Block":
-        return _Block(self.matrix, method(self.barrier, *arguments))
+        return self._replace(barrier=method(self.barrier, *arguments))
 
     def ask(self, method: Callable[[Barrier], Any]) -> Any:
         return method(self.barrier)
@@ -45,13 +49,27 @@ class _Block(NamedTuple):
 
 def _first_block(rows: Rows, parameters: Array, unit: float, margin: float) -> _Block:
     pieces = pieces_of(rows.loss, rows.targets(), rows.outputs)
+    if rows.offset is not None:
+        pieces = pieces._replace(offsets=pieces.offsets + pieces.change(rows.offset))
     scores = rows.matrix.design.scores(parameters)
-    return _Block(rows.matrix, Barrier(pieces, scores, rows.shares(), unit, margin))
+    return _Block(rows.matrix, Barrier(pieces, scores, rows.shares(), unit, margin), rows.whole)
 
 
-class InteriorPoint:
-    def __init__(self, problem: Problem, tol: float) -> None:
-        self._problem, self._tol, self._point = problem, tol, problem.start()
+def solve(problem: Problem, _: Array | None, done: int) -> tuple[Solution, Callable[[], Array]]:
+    """See `SolvePart`. It can use no start."""
+    if problem.size > MOST_FACTORED:
+        raise ValueError(
+            f"{problem.loss!r} can fit at most {MOST_FACTORED:,} parameters, and this needs more. "
+            "Use a stronger L1 penalty, a smooth loss, or without Dask an L2 term on every column"
+        )
+    method = _InteriorPoint(problem)
+    solution = method.run().mapped(problem.parameters)
+    return solution._replace(iterations=done + solution.iterations), method.whole_gradient
+
+
+class _InteriorPoint:
+    def __init__(self, problem: Problem) -> None:
+        self._problem, self._point = problem, problem.start()
         self._first_value = problem.evaluate(self._point).value
         margin, unit = self._first_value or 1.0, problem.largest_share
         self._blocks = problem.blocks.derive(
@@ -63,10 +81,13 @@ class InteriorPoint:
         zeros = np.zeros(len(self._l1_places))
         self._l1 = Barrier(ScalarPieces(slopes, zeros), zeros, zeros + unit, unit, margin)
 
-    def run(self, max_iter: int) -> Solution:
+    def whole_gradient(self) -> Array:
+        return self._blocks.total(_Block.whole_gradient)  # type: ignore[no-any-return]
+
+    def run(self) -> Solution:
         """Goes well past `tol` where it can, since the last steps are the quickest."""
-        problem, tol = self._problem, self._tol
-        goal = tol * (1e-4 if problem.size <= _MOST_FACTORED else 0.5)
+        tol, max_iter = self._problem.limits
+        goal = tol * 1e-4
         best, iterations = Solution(self._point, np.inf, 0), 0
         lowest, stalls = np.inf, 0
         while True:
@@ -84,7 +105,7 @@ class InteriorPoint:
             if best.optimality <= goal or is_spent or iterations == max_iter:
                 break
             iterations += 1
-            self._advance(gap, per_centre, error)
+            self._advance(gap, per_centre)
         trouble = (
             f"max_iter={max_iter} was reached"
             if iterations == max_iter
@@ -94,7 +115,7 @@ class InteriorPoint:
 
     def _gradient(self, slopes_of: Callable[[Barrier], Array]) -> Array:
         problem = self._problem
-        gradient = (
+        gradient: Array = (
             problem.standardised(self._blocks.total(_Block.gradient, slopes_of))
             + problem.l2 * self._point
         )
@@ -128,15 +149,12 @@ class InteriorPoint:
         )
         return Solution(point, float(optimality) if np.isfinite(optimality) else np.inf, iterations)
 
-    def _solver(self, optimality: float) -> Solver:
+    def _solver(self) -> Solver:
         problem = self._problem
         diagonal = problem.l2.copy()
         diagonal[self._l1_places] += self._l1.curvature()[0]
         system = System(problem, lambda: self._blocks.derive(_Block.curvature), diagonal)
-        if problem.size <= _MOST_FACTORED:
-            return factored(system.matrix())
-        residual = 0.1 * min(max(optimality, self._tol), 0.1) * problem.typical_slope
-        return lambda b: system.iterate(b, residual, 5000)[0]
+        return factored(system.matrix())
 
     def _direct(self, solve: Solver) -> tuple[Array, Reach]:
         step = solve(-self._gradient(Barrier.aimed_slopes))
@@ -153,8 +171,8 @@ class InteriorPoint:
         self._blocks = self._blocks.derive(_Block.changed, method, *arguments)
         self._l1 = method(self._l1, *arguments)
 
-    def _advance(self, gap: float, per_centre: float, optimality: float) -> None:
-        solve = self._solver(optimality)
+    def _advance(self, gap: float, per_centre: float) -> None:
+        solve = self._solver()
         _, reach = self._direct(solve)
         primal, dual = 1 / max(reach.primal, 1), 1 / max(reach.dual, 1)
         affine_gap = np.array([1, primal]) @ reach.gap_terms @ [1, dual]

@@ -4,7 +4,6 @@ import numpy as np
 
 from fusedloss._inputs import Array
 from fusedloss.linear._problem import Evaluated, Problem
-from fusedloss.linear.rows import Rows
 
 
 def _whitening(problem: Problem) -> Array:
@@ -12,14 +11,11 @@ def _whitening(problem: Problem) -> Array:
     import scipy.linalg
 
     l2, width = problem.l2[: problem.width], problem.width
-    # A sample of the rows that costs about one sweep.
-    every = 1 + width // (20 * problem.outputs)
-    if not problem.is_dense or problem.rows < 20 * width * every:
+    every = problem.thinning
+    if not problem.is_dense or problem.rows < 20 * width * (1 + width // (20 * problem.outputs)):
         return np.asarray(1 / np.sqrt(problem.typical_curvature + l2))
-    sums = problem.blocks.total(Rows.covariance, problem.centre, every)
-    scale = 1 / np.sqrt(
-        np.where(sums.diagonal() * problem.inverse_scale > 0, sums.diagonal(), np.inf)
-    )
+    sums = problem.correlations(every)
+    scale = 1 / np.sqrt(np.where(sums.diagonal() > 0, sums.diagonal(), np.inf))
     hessian = sums * scale * scale[:, None]
     np.fill_diagonal(hessian, 1 + 1e-8 + l2 / problem.typical_curvature)
     factor = scipy.linalg.cholesky(hessian * problem.typical_curvature, check_finite=False)

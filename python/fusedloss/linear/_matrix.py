@@ -1,5 +1,6 @@
 """A checked matrix of features, with its native design and the sums that solvers ask of it."""
 
+import functools
 import math
 from typing import Any
 
@@ -10,14 +11,22 @@ from fusedloss._inputs.features import as_features, check_finite, is_sparse
 from fusedloss._native import core
 
 
-def _design(features: Any, values: Array | None = None) -> core.Design:
-    if not is_sparse(features):
-        return core.DenseDesign(features)
-    values = features.data if values is None else values
+def _sparse_design(features: Any) -> core.SparseDesign:
     rows, columns = features.shape
-    return core.SparseDesign(
-        values, features.indices, features.indptr, rows, columns, features.format == "csr"
+    parts = features.data, features.indices, features.indptr
+    return core.SparseDesign(*parts, rows, columns, features.format == "csr")
+
+
+def _dense_as_sparse(runs: Array, is_by_rows: bool) -> core.SparseDesign:
+    count, length = runs.shape
+    kind = np.int32 if runs.size < 2**31 else np.int64
+    indices, starts = (
+        np.tile(np.arange(length, dtype=kind), count),
+        np.arange(count + 1, dtype=kind),
     )
+    rows, columns = runs.shape if is_by_rows else runs.shape[::-1]
+    values = np.ascontiguousarray(runs, float).ravel()
+    return core.SparseDesign(values, indices, starts * kind(length), rows, columns, is_by_rows)
 
 
 def _rebuilt(features: Any) -> "Matrix":
@@ -28,13 +37,32 @@ class Matrix:
     """In its methods, x is a row of features less `centre`, followed by 1."""
 
     def __init__(self, features: Any) -> None:
-        self.features, self.design = features, _design(features)
+        self.is_dense = not is_sparse(features)
+        design = core.DenseDesign(features) if self.is_dense else _sparse_design(features)
+        if isinstance(design, core.SparseDesign) and design.has_repeated_entries():
+            features = features.astype(float, copy=True)
+            features.has_sorted_indices = features.has_canonical_format = False
+            features.sum_duplicates()
+            design = _sparse_design(features := as_features(features))
+        self.features, self.design = features, design
         self.rows, self.columns = features.shape
         self.entries = int(features.indptr[-1]) if is_sparse(features) else features.size
-        self.is_dense = isinstance(self.design, core.DenseDesign)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _rebuilt, (self.features,)
+
+    # These may be copies, which are kept for the next fit.
+    @functools.cached_property
+    def by_rows(self) -> core.SparseDesign:
+        if self.is_dense:
+            return _dense_as_sparse(self.features, True)
+        return _sparse_design(self.features.tocsr())
+
+    @functools.cached_property
+    def by_columns(self) -> core.SparseDesign:
+        if self.is_dense:
+            return _dense_as_sparse(self.features.T, False)
+        return _sparse_design(self.features.tocsc())
 
     def check(self, sums: Array | None) -> None:
         """Sums over the whole matrix, if there are any already, show whether it is finite."""
@@ -43,43 +71,29 @@ class Matrix:
                 check_finite(self.features)
 
     def row(self, index: int) -> Array:
-        """A centre that makes a constant column exactly 0, if centring costs nothing."""
-        return np.array(self.features[index], float) if self.is_dense else np.zeros(self.columns)
+        """A centre that makes a constant column exactly 0."""
+        if self.is_dense:
+            return np.array(self.features[index], float)
+        return np.array(self.features[index : index + 1].toarray()[0], float)
 
     def moments(self, weights: Array | None, centre: Array) -> Array:
         """The weighted sums of x and of x^2."""
-        if isinstance(self.design, core.DenseDesign):
-            return self.design.moments(weights, centre)
-        weights = np.ones(self.rows) if weights is None else weights
-        squares = _design(self.features, np.square(self.features.data, dtype=float))
-        first, second = (design.transposed_product(weights)[0] for design in (self.design, squares))
-        shift = np.append(centre, 0)
-        return np.array(
-            [first - shift * first[-1], second - shift * (2 * first - shift * first[-1])]
-        )
+        return self.design.moments(weights, centre)
 
     def gram(self, weights: Array | None, centre: Array, every: int = 1) -> Array:
         """The weighted sum of x x^T. For a dense matrix, `every` thins the rows out."""
         if isinstance(self.design, core.DenseDesign):
             return self.design.gram(weights, centre, min(every, self.rows))
         weights = np.ones(self.rows) if weights is None else weights
-        # Measured: from about this density, dense pieces are quicker than SciPy's sparse product.
-        is_dense = self.entries > 0.05 * self.rows * self.columns
-        # Ctrl-C cannot stop SciPy, so its pieces are short too.
-        step = (
-            (1 << 21) // self.columns
-            if is_dense
-            else int(3e7 / (1 + self.entries / self.rows) ** 2)
-        )
-        pieces = [np.s_[k : k + max(step, 1)] for k in range(0, self.rows, max(step, 1))]
-        if is_dense:
+        # Measured: from about this density, dense pieces are quicker.
+        if self.entries > 0.2 * self.rows * self.columns:
+            step = max((1 << 21) // self.columns, 1)
+            pieces = (np.s_[k : k + step] for k in range(0, self.rows, step))
             return np.asarray(
                 sum(Matrix(self.features[k].toarray()).gram(weights[k], centre) for k in pieces)
             )
-        gram = np.zeros((self.columns + 1, self.columns + 1))
-        for k in pieces:
-            part = self.features[k] if len(pieces) > 1 else self.features
-            gram[:-1, :-1] += (part.T @ part.multiply(weights[k, None])).toarray()
+        gram = np.empty((self.columns + 1, self.columns + 1))
+        gram[:-1, :-1] = self.by_rows.gram(weights)
         gram[-1] = gram[:, -1] = self.design.transposed_product(weights)[0]
         gram[:-1] -= np.outer(centre, gram[-1])
         gram[:, :-1] -= np.outer(gram[:, -1], centre)

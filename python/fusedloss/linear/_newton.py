@@ -6,31 +6,43 @@ import math
 import numpy as np
 
 from fusedloss._inputs import Array
-from fusedloss.linear._problem import Evaluated, Problem, Solution
+from fusedloss.linear._problem import MOST_FACTORED, Evaluated, Problem, Solution
 from fusedloss.linear._systems import System, factored, minimise_with_l1
 from fusedloss.linear.rows import Rows
 
-# The most parameters whose Hessian is factored.
-MOST_FACTORED = 1500
 NO_OPTIMUM = (
     "the loss keeps falling as the parameters grow, so there is no optimum. Either the data are "
     "separable, which a penalty cures, or some class or positive count never occurs"
 )
 
 
-class Newton:
-    def __init__(self, problem: Problem, tol: float) -> None:
-        self._problem, self._tol = problem, tol
+def is_thin(problem: Problem) -> bool:
+    """Whether L1 steps need no working set: they come from a cheap Hessian, or else from X."""
+    return _has_columns(problem) and problem.entries < 0.1 * problem.rows * problem.width
+
+
+def _has_columns(problem: Problem) -> bool:
+    is_plain = problem.is_local and problem.outputs == 1 and problem.strengths[0] > 0
+    return is_plain and bool(problem.inverse_scale[:-1].any())
+
+
+def solve(problem: Problem, here: Evaluated, first_value: float, iterations: int) -> Solution:
+    return _Newton(problem).run(here, first_value, iterations).mapped(problem.parameters)
+
+
+class _Newton:
+    def __init__(self, problem: Problem) -> None:
+        self._problem = problem
         self._damping = 1.0 if problem.traits.is_of_residuals else 0.1
         self._is_easy = True
         self._can_factor = problem.size <= MOST_FACTORED
-        self._iterates = not self._can_factor or (
-            problem.hessian_cost > 30 and not problem.strengths[0]
-        )
+        is_costly = problem.hessian_cost > 30 and (is_thin(problem) or not problem.strengths[0])
+        self._iterates = is_costly or not self._can_factor
 
-    def run(self, here: Evaluated, first_value: float, max_iter: int, iterations: int) -> Solution:
+    def run(self, here: Evaluated, first_value: float, iterations: int) -> Solution:
         """Stops when the gradient is small and a step promises next to nothing, or at a stall."""
-        problem, tol = self._problem, self._tol
+        problem = self._problem
+        (tol, max_iter), step = problem.limits, here.point
         strikes, last_promise, is_last = 0, math.inf, False
         trouble = f"max_iter={max_iter} was reached"
         # One row on the wrong side would cost its share of the first value, so below that none is.
@@ -40,10 +52,11 @@ class Newton:
             and problem.traits.has_labels
             and not any(problem.strengths)
         ):
-            separated = min(1e-4, problem.least_share / 100) * first_value
+            separated = min(1e-4, problem.least_share / 100) * min(first_value, 1)
         while iterations < max_iter and here.slope.any():
             if here.value < separated:
-                return Solution(here.point, problem.optimality(here.slope), iterations, NO_OPTIMUM)
+                trouble, step = NO_OPTIMUM, here.point
+                break
             iterations += 1
             step, promise, orthant = self._step(here)
             is_flat = promise <= 1e-9 * max(abs(here.value), abs(first_value))
@@ -51,7 +64,8 @@ class Newton:
             # Towards infinity each step promises 1 / e of the last; near an optimum, far less.
             strikes = strikes + 1 if runs_off and promise > last_promise / 10 else 0
             if strikes == 3:
-                return Solution(here.point, problem.optimality(here.slope), iterations, NO_OPTIMUM)
+                trouble = NO_OPTIMUM
+                break
             last_promise = promise
             is_last = (
                 not runs_off
@@ -66,18 +80,22 @@ class Newton:
                 trouble = NO_OPTIMUM if runs_off else "rounding stopped its progress"
                 break
             here = there or here
-            # Another solve by conjugate gradients would cost as much as all before it.
-            is_last = (
-                self._iterates
-                and not runs_off
-                and problem.is_certain(here, tol)
-                and not problem.strengths[0]
-            )
+            # Another step by iteration would cost as much as all before it.
+            is_last = self._iterates and not runs_off and self._is_near(here, promise)
             if is_last:
                 break
         optimality = problem.optimality(here.slope)
-        is_done = optimality <= tol and trouble != NO_OPTIMUM and (iterations < max_iter or is_last)
+        if trouble == NO_OPTIMUM:
+            return Solution(here.point, optimality, iterations, trouble, step)
+        is_done = optimality <= tol and (iterations < max_iter or is_last)
         return Solution(here.point, optimality, iterations, "" if is_done else trouble)
+
+    def _is_near(self, here: Evaluated, last_promise: float) -> bool:
+        problem, tol = self._problem, self._problem.limits.tol
+        if not problem.strengths[0]:
+            return problem.is_certain(here)
+        is_flat = problem.optimality(here.slope) <= tol and last_promise <= tol * abs(here.value)
+        return is_flat and _has_columns(problem) and not problem.has_free_columns
 
     def _step(self, here: Evaluated) -> tuple[Array, float, Array | None]:
         """The step, the fall that it promises to first order, and any signs that it must keep."""
@@ -89,11 +107,20 @@ class Newton:
         function = problem.traits.of_mean
         factor = function.slope(here.cost or 1) if function else 1.0
         has_l1, optimality = problem.strengths[0] > 0, problem.optimality(here.slope)
-        if self._iterates:
+        if self._iterates and _has_columns(problem):
+            sweeps = int(3 * problem.hessian_cost) if self._can_factor else 1000
+            forcing = min(0.1, max(optimality, 1e-4) ** 0.5)
+            system = System(problem, curvature, problem.l2, factor)
+            best, is_solved = system.descend_columns(here, forcing, sweeps)
+            if is_solved or not self._can_factor:
+                return self._towards(here, best)
+            self._iterates = False
+        elif self._iterates:
             # With more nonzeros than rows, only a ridge bounds the step.
             ridge = has_l1 * min(optimality, 1) * problem.typical_curvature
             system = System(problem, curvature, problem.l2 + ridge, factor)
-            forcing = min(0.3, max(optimality, 1e-6) ** 0.5)
+            enough = 0.1 * problem.limits.tol / optimality
+            forcing = min(0.3, max(max(optimality, 1e-6) ** 0.5, enough))
             residual = forcing * float(np.linalg.norm(here.slope))
             free = (point != 0) | (here.slope != 0) if has_l1 else True
             step, is_solved = system.iterate(
@@ -110,25 +137,22 @@ class Newton:
             self._iterates = False
         matrix = System(problem, curvature, problem.l2, factor).matrix()
         if not has_l1:
-            step = -factored(matrix, drops_null_space=not problem.strengths[1])(here.gradient)
+            step = -factored(matrix, drops_null_space=problem.has_free_columns)(here.gradient)
             return step, float(-here.gradient @ step), None
-        best = minimise_with_l1(matrix, here.gradient, point, problem.l1)
-        return (
-            best - point,
-            float(here.gradient @ (point - best) + problem.l1 @ (np.abs(point) - np.abs(best))),
-            None,
-        )
+        return self._towards(here, minimise_with_l1(matrix, here.gradient, point, problem.l1))
+
+    def _towards(self, here: Evaluated, best: Array) -> tuple[Array, float, None]:
+        step, growth = best - here.point, np.abs(best) - np.abs(here.point)
+        return step, -float(here.gradient @ step + self._problem.l1 @ growth), None
 
     def _moves_far(self, step: Array) -> bool:
-        """Whether what could grow without bound moves much: under a penalty, an intercept."""
+        """Whether what could grow without bound moves much: the intercept and any free column."""
         problem = self._problem
         if not problem.traits.is_asymptotic or np.abs(step).max() < 1e-4:
             return False
-        if any(problem.strengths):
-            rows = step.reshape(problem.outputs, -1)
-            moves = np.ptp(rows[:, -1]) if problem.outputs > 1 else abs(rows[0, -1])
-            return bool(moves > 0.1 and np.abs(rows[:, :-1]).max() < 0.01 * moves)
-        return bool(max(problem.blocks.apply(Rows.largest_score, problem.parameters(step))) > 0.1)
+        free = step.reshape(problem.outputs, -1) * np.append(problem.is_free, True)
+        moves = max(problem.blocks.apply(Rows.largest_score, problem.parameters(free)))
+        return bool(moves > 0.1 and np.abs(step - free.ravel()).max() < 0.01 * moves)
 
     def _search(
         self, here: Evaluated, step: Array, promise: float, orthant: Array | None, tries: int

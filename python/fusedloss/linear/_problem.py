@@ -2,7 +2,8 @@
 
 import copy
 import math
-from typing import NamedTuple
+from collections.abc import Callable
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,16 +12,45 @@ from fusedloss._loss.traits import Smoothness
 from fusedloss._native.call import Fused
 from fusedloss.linear.blocks import Blocks
 from fusedloss.linear.definition import chained
-from fusedloss.linear.rows import Rows, ScoresOverflow
+from fusedloss.linear.rows import Moments, Rows, ScoresOverflow
+
+# The most parameters whose Hessian is factored.
+MOST_FACTORED = 1500
+
+
+class Limits(NamedTuple):
+    tol: float
+    max_iter: int
 
 
 class Solution(NamedTuple):
-    """`trouble` is empty if it converged."""
+    """`trouble` is empty if it converged. Where there is no optimum, `runaway` is the way there."""
 
     point: Array
     optimality: float
     iterations: int
     trouble: str = ""
+    runaway: Array | None = None
+
+    def mapped(self, linear: Callable[[Array], Array]) -> "Solution":
+        runaway = None if self.runaway is None else linear(self.runaway)
+        return self._replace(point=linear(self.point), runaway=runaway)
+
+
+# From a problem and any parameters to start at, a solution whose point is parameters.
+Solve = Callable[["Problem", Array | None], Solution]
+
+
+def pooled(parts: list[Moments]) -> tuple[Array, Array]:
+    """The mean and variance of each column."""
+    first, *others = parts = [part for part in parts if part.share > 0]
+    if not others:
+        return first.mean, first.variance
+    total = sum(x.share for x in parts)
+    mean = first.mean + sum(x.share * (x.mean - first.mean) for x in others) / total
+    return mean, np.asarray(
+        sum(x.share * (x.variance + (x.mean - mean) ** 2) for x in parts) / total
+    )
 
 
 class Evaluated(NamedTuple):
@@ -40,22 +70,25 @@ class Problem:
     Its gradient is then always 0.
     """
 
-    def __init__(self, blocks: Blocks, loss: Fused, outputs: int, fit_intercept: bool) -> None:
+    def __init__(
+        self, blocks: Blocks, loss: Fused, outputs: int, fit_intercept: bool, limits: Limits
+    ) -> None:
         self.blocks = blocks
         self.loss = loss
         self.outputs = outputs
-        self.fit_intercept = fit_intercept
+        self.fit_intercept, self.limits = fit_intercept, limits
         self.traits = traits = loss._traits
         self.is_quadratic = traits.smoothness is Smoothness.QUADRATIC
-        parts = [part for part in blocks.apply(Rows.summary) if part.share > 0]
+        parts = [part for part in blocks.apply(Rows.summary) if part.moments.share > 0]
+        self.is_local, self.has_offset = blocks.is_local, parts[0].has_offset
         self.rows, self.entries = sum(x.rows for x in parts), sum(x.entries for x in parts)
         self.is_dense, self.least_share = parts[0].is_dense, min(x.least_share for x in parts)
         self.largest_share = max(x.largest_share for x in parts)
-        # Holds the Hessian of a quadratic loss, which is the same at every point and penalty.
-        self.kept_hessian: list[Array] = []
-        mean = parts[0].mean + sum(x.share * (x.mean - parts[0].mean) for x in parts)
+        # What is the same under every penalty, and so is found once for a path.
+        self.kept: dict[Any, Any] = {}
+        mean, variance = pooled([x.moments for x in parts])
         self.centre = mean if fit_intercept else np.zeros_like(mean)
-        variance = sum(x.share * (x.variance + (x.mean - self.centre) ** 2) for x in parts)
+        variance = variance if fit_intercept else variance + mean**2
         if not np.isfinite(variance).all():
             raise ValueError(
                 f"column {np.isfinite(variance).argmin()} of X is too large to square: rescale it"
@@ -64,14 +97,16 @@ class Problem:
         self.inverse_scale = 1 / np.where(deviation > 0, deviation, np.inf)
         self.width, self.size = len(deviation), outputs * len(deviation)
 
-        target = sum(x.target for x in parts)
-        self.constant = target if traits.is_of_residuals else 0.0
-        if traits.family.kind == "log mean" and target > 0:
-            self.constant = math.log(target)
+        target, offset = sum(x.target for x in parts), sum(x.offset for x in parts)
+        if traits.family.kind == "log mean":
+            if not 0 < offset < math.inf:
+                raise ValueError("the offset is too far from 0 for a log link: give its logarithm")
+            offset = math.log(offset) - (math.log(target) if target > 0 else 0)
+        self.constant = np.full(outputs, target if traits.is_of_residuals else 0.0 - offset)
         mean_loss, squared_slope, self.typical_curvature = blocks.total(
             Rows.at_constant, self.constant
         )
-        self.typical_curvature = self.typical_curvature or 1.0
+        self.mean_curvature = self.typical_curvature = self.typical_curvature or 1.0
         # If the constant fits perfectly, slopes are judged against those of rounding it.
         floor = 1e-9 * self.typical_curvature * (abs(target) if traits.is_of_residuals else 1)
         self.typical_slope = max(math.sqrt(squared_slope), floor) or 1.0
@@ -79,24 +114,61 @@ class Problem:
             factor = function.slope(max(function.cost(mean_loss), floor / 2) or 0.5)
             self.typical_curvature *= factor
             self.typical_slope *= factor
-        self.l1 = self.l2 = np.zeros(self.size)
-        self.strengths = 0.0, 0.0
+        self._penalise(0, 0, None)
 
-    def penalised(self, l1: float, l2: float) -> "Problem":
+    def _penalise(self, l1: float, l2: float, factors: Array | None) -> None:
+        self.factors = np.ones(self.width - 1) if factors is None else factors
+        self.strengths = (l1, l2) if self.factors.any() else (0, 0)
+        self.is_free = self.factors * (l1 + l2) == 0
+        self.has_free_columns = bool((self.is_free & (self.inverse_scale[:-1] > 0)).any())
+        per_unit = np.append(self.inverse_scale[:-1] * self.factors, 0)
+        self.l1 = np.tile(l1 * per_unit, self.outputs)
+        self.l2 = np.tile(l2 * per_unit * self.inverse_scale, self.outputs)
+
+    def penalised(self, l1: float = 0, l2: float = 0, factors: Array | None = None) -> "Problem":
         problem = copy.copy(self)
-        per_unit = np.tile(np.append(self.inverse_scale[:-1], 0), self.outputs)
-        problem.l1, problem.l2, problem.strengths = l1 * per_unit, l2 * per_unit**2, (l1, l2)
+        problem._penalise(l1, l2, factors)
+        return problem
+
+    def on(
+        self,
+        blocks: Blocks,
+        loss: Fused | None = None,
+        scale: float = 1,
+        columns: Any = ...,
+        factors: Array | None = None,
+    ) -> "Problem":
+        """With `scale` times this penalty, on these of its columns or else by other factors."""
+        problem = Problem(blocks, loss or self.loss, self.outputs, self.fit_intercept, self.limits)
+        if any(self.strengths):
+            l1, l2 = (scale * strength for strength in self.strengths)
+            problem._penalise(l1, l2, self.factors[columns] if factors is None else factors)
         return problem
 
     @property
     def hessian_cost(self) -> float:
         """Measured, in sweeps for a gradient."""
         per_row = self.outputs * self.entries / self.rows
+        sums = per_row / 20 if self.is_dense else min(per_row, self.size / 20 + 10)
+        return 3 + sums + self.size**3 / 10 / (self.entries * self.outputs + 1e6)
+
+    @property
+    def thinning(self) -> int:
+        """One in so many rows make a fair sample of a dense X, which costs about one sweep."""
+        every = 1 + self.width // (20 * self.outputs)
+        is_needed = self.is_quadratic and not self.traits.of_mean
         return (
-            3
-            + (per_row / 20 if self.is_dense else 4 * per_row)
-            + self.size**3 / 10 / (self.entries * self.outputs + 1e6)
+            every if self.is_dense and self.rows >= 20 * self.width * every and not is_needed else 1
         )
+
+    def correlations(self, every: int) -> Array:
+        """The mean products of the standardised columns and the intercept's, from a sample."""
+        if every not in self.kept:
+            sums = self.blocks.total(Rows.covariance, self.centre, every)
+            self.kept[every] = (
+                sums / (sums[-1, -1] or 1) * self.inverse_scale * self.inverse_scale[:, None]
+            )
+        return self.kept[every]  # type: ignore[no-any-return]
 
     def start(self) -> Array:
         point = np.zeros((self.outputs, self.width))
@@ -104,7 +176,7 @@ class Problem:
         return point.ravel()
 
     def parameters(self, point: Array) -> Array:
-        parameters = point.reshape(self.outputs, -1) * self.inverse_scale
+        parameters = point.reshape(-1, self.width) * self.inverse_scale
         parameters[:, -1] -= parameters[:, :-1] @ self.centre
         return parameters
 
@@ -137,9 +209,19 @@ class Problem:
             point, value if math.isfinite(value + slope.sum()) else math.inf, cost, gradient, slope
         )
 
-    def is_certain(self, here: Evaluated, tol: float) -> bool:
+    def value_at(self, parameters: Array) -> float:
+        """Without the digits that standardising may lose."""
+        try:
+            cost = chained(self.loss, *self.blocks.total(Rows.cost, parameters, False))[0]
+        except ScoresOverflow:
+            return math.inf
+        (l1, l2), sizes = self.strengths, np.abs(parameters[:, :-1])
+        return cost + float((self.factors * sizes * (l1 + l2 / 2 * sizes)).sum())
+
+    def is_certain(self, here: Evaluated) -> bool:
         """Whether L2 alone curves the objective enough that it cannot fall much further."""
-        if not (self.strengths[1] and self.traits.is_convex) or self.optimality(here.slope) > tol:
+        tol, is_curved = self.limits.tol, self.strengths[1] and not self.has_free_columns
+        if not (is_curved and self.traits.is_convex) or self.optimality(here.slope) > tol:
             return False
         fall = here.slope**2 @ (0.5 / np.where(self.l2 > 0, self.l2, self.typical_curvature))
         return bool(fall <= tol / 100 * abs(here.value))

@@ -8,7 +8,7 @@ import numpy as np
 
 from fusedloss._inputs import Array
 from fusedloss._native import core
-from fusedloss.linear._problem import Problem
+from fusedloss.linear._problem import Evaluated, Problem
 from fusedloss.linear.blocks import Blocks
 from fusedloss.linear.rows import Curvature
 
@@ -68,12 +68,13 @@ class System:
         return self._find_curvature()
 
     def matrix(self) -> Array:
-        problem, kept = self._problem, self._problem.kept_hessian
-        hessian = kept[0] if kept else self._curvature.total(Curvature.hessian, problem.centre)
+        problem = self._problem
         if problem.is_quadratic:
-            kept[:] = [hessian]
-        scale = np.tile(problem.inverse_scale, problem.outputs)
-        matrix: Array = hessian * (self._factor * scale) * scale[:, None]
+            matrix = problem.correlations(1) * (self._factor * problem.mean_curvature)
+        else:
+            scale = np.tile(problem.inverse_scale, problem.outputs)
+            hessian = self._curvature.total(Curvature.hessian, problem.centre)
+            matrix = hessian * (self._factor * scale) * scale[:, None]
         if problem.outputs > 1:
             # Adding the same to every class changes no loss, so this pins it if no penalty does.
             blocks = matrix.reshape(problem.outputs, problem.width, problem.outputs, problem.width)
@@ -88,8 +89,39 @@ class System:
     def _preconditioner(self) -> Array:
         problem = self._problem
         own = self._curvature.total(Curvature.diagonal, problem.centre) * problem.inverse_scale**2
-        diagonal = self._factor * np.tile(own, problem.outputs) + self._diagonal
+        # Most directions of wide data are held by the penalty alone, so it counts for more (Hsia
+        # and others 2018).
+        diagonal = 0.03 * self._factor * np.tile(own, problem.outputs) + self._diagonal
         return 1 / np.where(diagonal > 0, diagonal, np.inf)
+
+    def descend_columns(self, here: Evaluated, forcing: float, sweeps: int) -> tuple[Array, bool]:
+        """Nearly the minimum with the L1 term, over the columns in use and those most wanted."""
+        problem, point = self._problem, here.point
+        (curvature,) = self._curvature.apply(lambda block: block)
+        urges = np.where(point != 0, np.inf, np.abs(here.gradient) - problem.l1)[:-1]
+        alive = np.flatnonzero(problem.inverse_scale[:-1])
+        used, wanted = int(np.count_nonzero(point)), int(np.count_nonzero(urges[alive] > 0))
+        count = min(min(wanted + used // 8, 2 * used) + 100, len(alive))
+        chosen = np.sort(alive[np.argpartition(-urges[alive], count - 1)[:count]])
+        scale, centre = problem.inverse_scale[chosen], problem.centre[chosen]
+        before = point[chosen] * scale
+        after = before.copy()
+        intercept, is_solved = curvature.matrix.by_columns.descend_columns(
+            chosen,
+            curvature.q * self._factor,
+            here.gradient[chosen] / scale + centre * here.gradient[-1],
+            problem.l1[chosen] / scale,
+            self._diagonal[chosen] / scale**2,
+            problem.fit_intercept,
+            here.gradient[-1],
+            forcing,
+            sweeps,
+            after,
+        )
+        best = point.copy()
+        best[chosen] = np.where(after == before, point[chosen], after / scale)
+        best[-1] += intercept + (after - before) @ centre
+        return best, is_solved
 
     def iterate(
         self, b: Array, tolerance: float, most: int, free: Any = True, is_easy: bool = False

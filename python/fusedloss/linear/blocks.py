@@ -7,6 +7,8 @@ from typing import Any
 class Blocks:
     """Blocks in this process. The Dask adapter has the same methods for blocks on workers."""
 
+    is_local = True
+
     def __init__(self, blocks: list[Any]) -> None:
         self._blocks = blocks
 

@@ -16,13 +16,37 @@ from fusedloss._loss.base import Loss
 from fusedloss.penalties import Penalty
 
 
-def read_data(X: Any, y: object, sample_weight: object) -> tuple[Any, Input, Input | None]:
+def read_data(
+    X: Any, y: object, sample_weight: object = None, offset: object = None
+) -> tuple[Any, Input, Input | None, Input | None]:
     features = as_features(X)
-    check_aligned({"X": X, "y": y, "sample_weight": sample_weight})
+    check_aligned({"X": X, "y": y, "sample_weight": sample_weight, "offset": offset})
     labels, weight = targets.read_targets(y, sample_weight)
     if labels.shape[0] != features.shape[0]:
         raise ValueError(f"y has shape {labels.shape} but X has {features.shape[0]} rows")
-    return features, labels, weight
+    return features, labels, weight, read_offset(offset, features.shape[0])
+
+
+def read_offset(offset: object, rows: int) -> Input | None:
+    if offset is None:
+        return None
+    given = as_input("offset", offset).as_column()
+    given = given if given.shape else given.spread((rows,))
+    if given.shape[0] != rows:
+        raise ValueError(f"offset has shape {given.shape} but X has {rows} rows")
+    Search().check(given, domains.FINITE)
+    return given
+
+
+def checked_offset(loss: Loss, offset: Input | None, outputs: int) -> Array | None:
+    """With a run of rows for each output. Levels may share one, but for classes it would cancel."""
+    if offset is None:
+        return None
+    rows = offset.shape[0]
+    wanted = (rows, outputs) if loss._traits.has_columns else (rows,)
+    if offset.shape != wanted and (loss._traits.classes or offset.shape[1:]):
+        raise ValueError(f"offset has shape {offset.shape}, but must have the scores', {wanted}")
+    return np.array(np.broadcast_to(offset.floats().T, (outputs, rows)), order="C")
 
 
 def count_classes(labels: Array) -> int:
@@ -86,6 +110,11 @@ class Objective(abc.ABC):
     @abc.abstractmethod
     def _cost_hessian(self, parameters: Array) -> Array: ...
 
+    def _set_shape(self, columns: int, outputs: int) -> None:
+        if self._penalty:
+            self._penalty._check_width("X", columns)
+        self._columns, self._outputs = columns, outputs
+
     @property
     def loss(self) -> Loss:
         return self._loss
@@ -129,7 +158,7 @@ class Objective(abc.ABC):
             along = function.bend(cost) * (gradient * direction).sum()
             product = function.slope(cost) * product + along * gradient
         if self._penalty:
-            product[:, :-1] += self._penalty._l2 * direction[:, :-1]
+            product[:, :-1] += self._ridge() * direction[:, :-1]
         return self._flat(product)
 
     def hessian(self, w: ArrayLike) -> Array:
@@ -141,9 +170,14 @@ class Objective(abc.ABC):
             hessian = function.slope(cost) * hessian + function.bend(cost) * np.outer(
                 gradient, gradient
             )
-        coefficients = np.arange(parameters.size).reshape(parameters.shape)[:, :-1].ravel()
-        hessian[coefficients, coefficients] += self._penalty._l2 if self._penalty else 0
+        coefficients = np.arange(parameters.size).reshape(parameters.shape)[:, :-1]
+        hessian[coefficients, coefficients] += self._ridge()
+        coefficients = coefficients.ravel()
         return hessian if self._fit_intercept else hessian[np.ix_(coefficients, coefficients)]
+
+    def _ridge(self) -> Any:
+        """The penalty's second derivative in each coefficient."""
+        return self._penalty._l2 * self._penalty._multipliers if self._penalty else 0
 
     def __repr__(self) -> str:
         parts = f"{self._loss!r}, penalty={self._penalty!r}, {self.n_params} parameters"

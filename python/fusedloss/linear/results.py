@@ -2,6 +2,8 @@
 
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from fusedloss._inputs import Array
 
 
@@ -27,7 +29,7 @@ class Path(NamedTuple):
     """For each strength of a penalty, from the strongest: its costs, and its fit to all the rows.
 
     The costs leave out the penalty, and are means over the folds. `validation_stderr` comes from
-    the scatter between folds.
+    the scatter between folds. Without cross-validation, both of those of validation are NaN.
     """
 
     strengths: Array
@@ -39,8 +41,13 @@ class Path(NamedTuple):
     @property
     def best_strength(self) -> float:
         """That of the lowest validation cost, or the strongest of several."""
-        return float(self.strengths[self.validation_cost.argmin()])
+        return float(self.strengths[self._best()])
 
     @property
     def best_fit(self) -> Fit:
-        return self.fits[self.validation_cost.argmin()]
+        return self.fits[self._best()]
+
+    def _best(self) -> int:
+        if np.isnan(self.validation_cost).all():
+            raise ValueError("no strength is best without cross-validation: give path a cv")
+        return int(np.nanargmin(self.validation_cost))

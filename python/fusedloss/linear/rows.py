@@ -16,33 +16,49 @@ from fusedloss._native import core
 from fusedloss._native.call import Fused
 from fusedloss.linear._matrix import Matrix
 from fusedloss.linear.blocks import Blocks
-from fusedloss.linear.definition import target_mass
+from fusedloss.linear.definition import checked_offset, target_mass
+
+
+class Moments(NamedTuple):
+    """Of the columns of one block, which has this share of the total weight."""
+
+    share: float
+    mean: Array
+    variance: Array
 
 
 class Summary(NamedTuple):
-    """Of one block. `share` and `target` are its parts of the total weight and a typical y."""
+    """Of one block. `target` and `offset` are its parts of typical ones, the latter linked."""
 
-    share: float
+    moments: Moments
     least_share: float
     largest_share: float
     rows: int
     entries: int
     is_dense: bool
-    mean: Array
-    variance: Array
+    has_offset: bool
     target: float
+    offset: Any
 
 
 class Rows:
     """Never changed once it is built, so that a lost block can be made again.
 
-    A row's share of the cost is its `weight`, which is at most 1, times `factor`.
+    A row's share of the cost is its `weight`, which is at most 1, times `factor`. `offset` has a
+    run of rows for each output. `whole` has every column, where `matrix` has a working set.
     """
 
     def __init__(
-        self, features: Any, y: Input, weight: Input | None, loss: Fused, outputs: int
+        self,
+        features: Any,
+        y: Input,
+        weight: Input | None,
+        offset: Input | None,
+        loss: Fused,
+        outputs: int,
     ) -> None:
         self.matrix, self.outputs, self.factor = Matrix(features), outputs, 1.0
+        self.whole, self.offset = self.matrix, checked_offset(loss, offset, outputs)
         self.y, self.weight = checked_targets(loss, y, weight, outputs)
         if self.weight is not None and (largest := float(self.weight.max())) > 0:
             self.weight /= largest
@@ -54,11 +70,10 @@ class Rows:
         self.matrix.check(None if self._moments is None else self._moments[1])
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(
-            state, weight=state["weight"] if state["weight"] is None else plain(state["weight"])
-        )
+        arrays = {x: plain(state[x]) for x in ("weight", "offset") if state[x] is not None}
+        vars(self).update(state, **arrays)
 
-    def _changed(self, **attributes: Any) -> "Rows":
+    def changed(self, **attributes: Any) -> "Rows":
         rows = copy.copy(self)
         vars(rows).update(attributes)
         return rows
@@ -69,19 +84,24 @@ class Rows:
         )
 
     def over(self, total_mass: Any) -> "Rows":
-        return self._changed(factor=float(self.factor / total_mass))
+        return self.changed(factor=float(self.factor / total_mass))
 
     def reweighted(self, counts: Array) -> "Rows":
         weight = counts * (1.0 if self.weight is None else self.weight)
-        return self._changed(weight=weight, _moments=None)
+        return self.changed(weight=weight, _moments=None)
+
+    def with_matrix(self, matrix: Matrix) -> "Rows":
+        return self.changed(matrix=matrix, whole=matrix, _moments=None)
 
     def with_columns(self, columns: Array) -> "Rows":
-        return self._changed(
-            matrix=Matrix(as_features(self.matrix.features[:, columns])), _moments=None
-        )
+        features = self.matrix.features
+        is_by_rows = self.matrix.is_dense and features.flags.c_contiguous
+        part = features.take(columns, axis=1) if is_by_rows else features[:, columns]
+        return self.changed(matrix=Matrix(as_features(part)), _moments=None)
 
-    def with_loss(self, loss: Fused) -> "Rows":
-        return self._changed(loss=loss, _parts=[loss], outputs=1)
+    def with_loss(self, loss: Fused, output: int) -> "Rows":
+        offset = None if self.offset is None else self.offset[output : output + 1]
+        return self.changed(loss=loss, _parts=[loss], outputs=1, offset=offset)
 
     def shares(self) -> Array:
         return (
@@ -95,11 +115,24 @@ class Rows:
         y = Input("y", self.y).floats()
         return y if self.weight is None else np.where(self.weight > 0, y.T, 0).T
 
+    def net_targets(self) -> Array:
+        """Less the offset, for a loss of one residual."""
+        return self.targets() if self.offset is None else self.targets() - self.offset[0]
+
+    def scores(self, parameters: Array) -> Array:
+        scores = self.matrix.design.scores(parameters)
+        return scores if self.offset is None else np.add(scores, self.offset, out=scores)
+
+    def slopes(self, parameters: Array) -> Array:
+        """Those of the cost in each score."""
+        return self._derivatives(self.scores(parameters), 1)[1][0]
+
     def cost(self, parameters: Array, wants_gradient: bool) -> tuple[float, Array]:
         kernels = [part._kernel for part in self._parts]
+        share = self.factor / len(kernels)
         try:
             return self.matrix.design.cost(
-                kernels, self.y, self.weight, self.factor / len(kernels), parameters, wants_gradient
+                kernels, self.y, self.weight, self.offset, share, parameters, wants_gradient
             )
         except core.InvalidInput:
             raise ScoresOverflow(
@@ -110,47 +143,46 @@ class Rows:
         centre = self.matrix.row(0 if self.weight is None else int(self.weight.argmax()))
         return centre, self.matrix.moments(self.weight, centre)
 
-    def summary(self) -> Summary:
+    def moments(self) -> Moments:
         centre, sums = self._moments or self._find_moments()
         with np.errstate(all="ignore"):
-            offset, square = sums[:, :-1] / (sums[0, -1] or 1)
-            variance = square - offset * offset
-        # What is left of a constant sparse column is rounding.
-        variance[variance < 1e-14 * square] = 0
-        target = float((self.targets() * self.shares()).sum()) if self.y.ndim == 1 else 0.0
-        if self.loss._traits.is_redescending:
-            # One outlier can take the mean to where such a loss has hardly any slope.
-            target = quantile(self.targets(), self.weight, 0.5) * float(self.mass())
-        matrix = self.matrix
-        least = 1.0 if self.weight is None else self.weight.min(initial=1, where=self.weight > 0)
-        return Summary(
-            float(self.mass()),
-            least * self.factor,
-            self.factor * (1.0 if self.weight is None else self.weight.max()),
-            matrix.rows,
-            matrix.entries,
-            matrix.is_dense,
-            centre + offset,
-            variance,
-            target,
-        )
+            shift, square = sums[:, :-1] / (sums[0, -1] or 1)
+            variance = np.maximum(square - shift * shift, 0)
+        return Moments(float(self.mass()), centre + shift, variance)
 
-    def _derivatives(self, scores: Array) -> tuple[float, Array, Array]:
+    def summary(self) -> Summary:
+        traits, matrix, shares = self.loss._traits, self.matrix, self.shares()
+        target = 0.0
+        offset: Any = 0.0
+        if traits.is_redescending:
+            # One outlier can take the mean to where such a loss has hardly any slope.
+            target = quantile(self.net_targets(), self.weight, 0.5) * float(self.mass())
+        elif traits.is_of_residuals:
+            target = float((self.net_targets() * shares).sum())
+        elif traits.family.kind == "log mean":
+            target = float((self.targets() * shares).sum())
+            offset = shares.sum() if self.offset is None else np.exp(self.offset[0]) @ shares
+        elif self.offset is not None:
+            offset = self.offset @ shares
+        least, largest = shares.min(initial=1, where=shares > 0), shares.max()
+        sizes = matrix.rows, matrix.entries, matrix.is_dense, self.offset is not None
+        return Summary(self.moments(), least, largest, *sizes, target, offset)
+
+    def _derivatives(self, scores: Array, order: int = 2) -> tuple[float, list[Array]]:
         """The cost, and its derivatives with a run of rows for each output."""
         z = scores.T if self.outputs > 1 else scores[0]
-        value, *derivatives = self.loss._evaluate(
-            2, Input("y", self.y), z, self.weight, "sum", None
-        )
+        y = Input("y", self.y)
+        value, *derivatives = self.loss._evaluate(order, y, z, self.weight, "sum", None)
         share = self.factor / len(self._parts)
         for derivative in derivatives:
             derivative *= share
-        slopes, bends = (np.ascontiguousarray(x.T).reshape(scores.shape) for x in derivatives)
-        return value * share, slopes, bends
+        return value * share, [np.ascontiguousarray(x.T).reshape(scores.shape) for x in derivatives]
 
-    def at_constant(self, score: float) -> tuple[float, float, float]:
-        """For scores that are all equal: the mean loss, squared slope and damped curvature."""
-        scores = np.broadcast_to(score, (self.outputs, self.matrix.rows))
-        mean, slopes, bends = self._derivatives(scores)
+    def at_constant(self, constants: Array) -> tuple[float, float, float]:
+        """For a model of intercepts alone: the mean loss, squared slope and damped curvature."""
+        scores = np.broadcast_to(constants[:, None], (self.outputs, self.matrix.rows))
+        scores = scores if self.offset is None else scores + self.offset
+        mean, (slopes, bends) = self._derivatives(scores)
         shares = self.shares()
         squares = np.einsum(
             "ki,ki",
@@ -172,13 +204,13 @@ class Rows:
 
     def curvature(self, parameters: Array, damping: float | None = None) -> "Curvature":
         """Exact, or else damped and never negative."""
-        scores = self.matrix.design.scores(parameters)
+        scores = self.scores(parameters)
         if self.loss._traits.link is SOFTMAX:
             chances = self.loss.inverse_link(scores.T).T
             shares = self.factor if self.weight is None else self.shares()
             chances *= shares * target_mass(self.loss, self.y, self.weight)
             return Curvature(self.matrix, np.ascontiguousarray(chances), True)
-        _, slopes, bends = self._derivatives(scores)
+        _, (slopes, bends) = self._derivatives(scores)
         return Curvature(
             self.matrix,
             bends if damping is None else self._damped(scores, slopes, bends, damping),

@@ -10,7 +10,13 @@ from fusedloss._inputs.errors import mean_of_nothing
 from fusedloss._loss.base import Loss
 from fusedloss._loss.links import SOFTMAX
 from fusedloss._loss.targets import checked_targets
-from fusedloss.linear.definition import Objective, count_outputs, read_data, target_mass
+from fusedloss.linear.definition import (
+    Objective,
+    checked_offset,
+    count_outputs,
+    read_data,
+    target_mass,
+)
 from fusedloss.penalties import Penalty
 from fusedloss.reference import multiclass, penalties, pointwise
 from fusedloss.reference._links import softmax
@@ -24,6 +30,8 @@ def _twin(loss: Loss) -> Loss:
 class LinearObjective(Objective):
     """Its pickles hold its attributes."""
 
+    _offset: Any = 0.0
+
     def __init__(
         self,
         X: Any,
@@ -34,14 +42,17 @@ class LinearObjective(Objective):
         fit_intercept: bool = True,
         *,
         n_classes: int | None = None,
+        offset: ArrayLike | None = None,
     ) -> None:
         super().__init__(loss, penalty, fit_intercept)
         if penalty:
             self._penalty = getattr(penalties, type(penalty).__name__)(**penalty._parameters)
-        X, targets, given = read_data(X, y, sample_weight)
+        X, targets, given, shifts = read_data(X, y, sample_weight, offset)
         features.check_finite(X)
-        rows, self._columns = X.shape
-        self._outputs = count_outputs(loss, targets, given, n_classes)
+        rows, columns = X.shape
+        self._set_shape(columns, count_outputs(loss, targets, given, n_classes))
+        if (runs := checked_offset(loss, shifts, self._outputs)) is not None:
+            self._offset = runs.T
         y, weight = checked_targets(_twin(loss), targets, given, self._outputs)
         weight = np.ones(rows) if weight is None else weight
         if not weight.any():
@@ -50,9 +61,12 @@ class LinearObjective(Objective):
         self._X = np.column_stack([X.toarray() if features.is_sparse(X) else X, np.ones(rows)])
         self._row_loss = _twin(loss._averaged)
 
+    def _scores(self, parameters: Array) -> Array:
+        return self._X @ parameters.T + self._offset  # type: ignore[no-any-return]
+
     def _terms(self, parameters: Array) -> Any:
         return self._row_loss.value_grad_hess(
-            self._y, self._X @ parameters.T, sample_weight=self._weight
+            self._y, self._scores(parameters), sample_weight=self._weight
         )
 
     def _cost(self, parameters: Array, wants_gradient: bool) -> tuple[float, Array]:
@@ -62,7 +76,7 @@ class LinearObjective(Objective):
     def _row_hessians(self, parameters: Array) -> Array:
         hessians = self._terms(parameters)[2][:, :, None] * np.eye(self._outputs)
         if self._loss._traits.link is SOFTMAX:
-            p, share = softmax(self._X @ parameters.T), self._weight / self._weight.sum()
+            p, share = softmax(self._scores(parameters)), self._weight / self._weight.sum()
             share = share * target_mass(self._row_loss, self._y, self._weight)
             hessians -= np.einsum("i,ik,il,kl->ikl", share, p, p, 1 - np.eye(self._outputs))
         return hessians  # type: ignore[no-any-return]

@@ -18,8 +18,9 @@ class _Plain(penalties.Penalty):
     def _evaluate(self, order: int, w: Array) -> Any:
         def compute(dtype: type) -> list[Any]:
             x: Array = w.astype(dtype)
-            value = (self._l1 * np.abs(x) + self._l2 / 2 * x * x).sum()
-            return [float(value), np.asarray(self._l1 * np.sign(x) + self._l2 * x, np.float64)]
+            l1, l2 = self._l1 * self._multipliers, self._l2 * self._multipliers
+            value = (l1 * np.abs(x) + l2 / 2 * x * x).sum()
+            return [float(value), np.asarray(l1 * np.sign(x) + l2 * x, np.float64)]
 
         Search().check(Input("w", w), FINITE)
         value, grad = in_enough_range(compute)
@@ -27,6 +28,7 @@ class _Plain(penalties.Penalty):
 
     def _shrink(self, w: Array, l1: float, l2: float) -> Array:
         Search().check(Input("w", w), FINITE)
+        l1, l2 = l1 * self._multipliers, l2 * self._multipliers
         return np.asarray((w - w.clip(-l1, l1)) / (1 + l2))
 
 

@@ -100,7 +100,7 @@ def typical_residual(residuals: Array, weight: Array | None) -> float:
 
 def doubted_step(loss: Fused, typical: float) -> float:
     """A loss that grows as a square asks for outliers to be followed."""
-    return typical if loss._curvature().rule in ("secant", "kink secant") else math.inf
+    return typical if loss._traits.has_bounded_pull else math.inf
 
 
 class _Followed:

@@ -27,6 +27,8 @@ def _call(
 class _DaskBlocks(Blocks):
     """Each task also depends on its partition's arrays, whose size keeps it on their worker."""
 
+    is_local = False
+
     def __init__(self, blocks: list[Any], anchors: list[Any]) -> None:
         super().__init__(blocks)
         self._anchors = anchors
@@ -52,20 +54,20 @@ def _located(index: int, function: Callable[..., Any], *arguments: Any) -> Any:
         raise ValueError(f"in partition {index}, {error}") from None
 
 
-def _arrays(X: Any, y: Any, weight: Any = None) -> tuple[Any, ...]:
-    return read_data(X, y, weight)
+def _arrays(names: tuple[str, ...], *parts: Any) -> tuple[Any, ...]:
+    return read_data(**dict(zip(names, parts, strict=True)))
 
 
 def _shape(loss: Fused, n_classes: int | None, arrays: tuple[Any, ...]) -> tuple[Any, ...]:
     """Its rows, columns and outputs, and its classes where only those tell the outputs."""
-    X, y, weight = arrays
+    X, y, weight, _ = arrays
     outputs = stated_outputs(loss, y, n_classes)
     return *X.shape, outputs, None if outputs else classes_in(loss, y, weight)
 
 
 def _rows(loss: Fused, outputs: int, arrays: tuple[Any, ...]) -> Rows:
-    X, y, weight = arrays
-    return Rows(X, y, weight, loss, outputs)
+    X, y, weight, offset = arrays
+    return Rows(X, y, weight, offset, loss, outputs)
 
 
 class LinearObjective(linear.LinearObjective):
@@ -74,15 +76,14 @@ class LinearObjective(linear.LinearObjective):
     The partitions are loaded once and kept. Only parameters and sums travel after that.
     """
 
-    def _load(self, X: Any, y: Any, sample_weight: Any, n_classes: int | None) -> Blocks:
+    def _load(self, X: Any, y: Any, weight: Any, offset: Any, n_classes: int | None) -> Blocks:
         def task(index: int, function: Callable[..., Any], *arguments: Any) -> Any:
             return dask.delayed(functools.partial(_located, index, function, *arguments))
 
-        named = {"X": X, "y": y} | (
-            {} if sample_weight is None else {"sample_weight": sample_weight}
-        )
+        optional = {"sample_weight": weight, "offset": offset}
+        named = {"X": X, "y": y} | {name: x for name, x in optional.items() if x is not None}
         arrays = dask.persist(
-            *(task(k, _arrays)(*parts) for k, parts in enumerate(partitions(named)))
+            *(task(k, _arrays, tuple(named))(*parts) for k, parts in enumerate(partitions(named)))
         )
         shapes = dask.compute(
             *(task(k, _shape, self._loss, n_classes)(x) for k, x in enumerate(arrays))
@@ -94,8 +95,9 @@ class LinearObjective(linear.LinearObjective):
             raise ValueError(
                 f"the partitions of X have different numbers of columns: {set(columns)}"
             )
-        self._columns = columns[0]
-        self._outputs = max(outputs) if all(outputs) else count_classes(np.concatenate(classes))
+        self._set_shape(
+            columns[0], max(outputs) if all(outputs) else count_classes(np.concatenate(classes))
+        )
         kept = [k for k, count in enumerate(rows) if count]
         blocks = dask.persist(*(task(k, _rows, self._loss, self._outputs)(arrays[k]) for k in kept))
         return _DaskBlocks(list(blocks), [arrays[k] for k in kept])

@@ -25,7 +25,6 @@ from fusedloss.adapters._boosting.choice import refuse
 from fusedloss.adapters._boosting.targets import boostable
 from fusedloss.adapters.sklearn._mixins import (
     ClassifiesByScores,
-    Scored,
     check_ignore_index,
     checked_features,
     checked_targets,
@@ -48,7 +47,7 @@ class Rows(NamedTuple):
         return Rows(self.X[kept], targets[kept], self.weight[kept])
 
 
-class _Boosted(Scored, abc.ABC):
+class _Boosted(abc.ABC):
     loss_: Fused
     params: dict[str, Any] | None
     _of_wrappers: tuple[str, ...]
@@ -142,6 +141,11 @@ class _Boosted(Scored, abc.ABC):
             self.loss_, classes, rows.counted(targets), watched, early_stopping_rounds
         )
         return self
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """R² for a regressor, and accuracy for a classifier."""
+        y = checked_targets(X, y, sample_weight)
+        return super().score(X, y, checked_weights(sample_weight, len(y))[0])  # type: ignore[misc, no-any-return]
 
     def _scores(self, X: Any) -> Array:
         check_is_fitted(self)

@@ -15,9 +15,9 @@ from fusedloss._inputs.features import refuse_categories
 from fusedloss._inputs.frames import check_aligned, is_misread_whole, library_of
 from fusedloss._inputs.identity import listed
 from fusedloss._inputs.labels import decoded, encode, read_column, read_labels
-from fusedloss._inputs.weights import checked_weights
 from fusedloss._names import as_fused
 from fusedloss._native.call import Fused
+from fusedloss.linear.definition import read_offset
 
 
 def refuse_mask(name: str, given: Any) -> None:
@@ -70,15 +70,24 @@ def check_ignore_index(loss: Fused, classes: Array) -> None:
         )
 
 
+def offset_columns(X: Any, offset: Any, rows: int, columns: int) -> Array | None:
+    """One that is the same for each column of scores may be a vector."""
+    check_aligned({"X": X, "offset": offset})
+    if (given := read_offset(offset, rows)) is None:
+        return None
+    if given.shape[1:] not in ((), (columns,)):
+        raise ValueError(f"offset has shape {given.shape}, but the scores have {columns} columns")
+    return np.broadcast_to(given.floats().reshape(rows, -1), (rows, columns))
+
+
+def with_offset(scores: Array, X: Any, offset: Any) -> Array:
+    by_column = scores.reshape(len(scores), -1)
+    shifts = offset_columns(X, offset, *by_column.shape)
+    return scores if shifts is None else (by_column + shifts).reshape(scores.shape)
+
+
 def usual_loss(classes: Array) -> Fused:
     return losses.Logistic() if len(classes) == 2 else losses.SoftmaxCrossEntropy()
-
-
-class Scored:
-    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """R² for a regressor, and accuracy for a classifier."""
-        y = checked_targets(X, y, sample_weight)
-        return super().score(X, y, checked_weights(sample_weight, len(y))[0])  # type: ignore[misc, no-any-return]
 
 
 def _has_probabilities(estimator: Any) -> bool:
@@ -91,21 +100,21 @@ class ClassifiesByScores:
     loss_: Fused
     _scores: Callable[[Any], Array]  # a column for each class, or one alone for two
 
-    def decision_function(self, X: Any) -> Array:
+    def decision_function(self, X: Any, offset: Any = None) -> Array:
         """Raw scores: one for each class, or with two classes, one in favour of the second."""
-        scores = self._scores(X)
+        scores = with_offset(self._scores(X), X, offset)
         return scores[:, 0] if len(self.classes_) == 2 else scores
 
-    def predict(self, X: Any) -> Array:
-        scores = self.decision_function(X)
+    def predict(self, X: Any, offset: Any = None) -> Array:
+        scores = self.decision_function(X, offset)
         return np.take(
             self.classes_, scores.argmax(axis=1) if scores.ndim > 1 else (scores > 0).astype(int)
         )
 
     @available_if(_has_probabilities)  # type: ignore[untyped-decorator]
-    def predict_proba(self, X: Any) -> Array:
+    def predict_proba(self, X: Any, offset: Any = None) -> Array:
         """By the inverse link. Those of one class against the rest are scaled to add up to 1."""
-        scores = self.decision_function(X)
+        scores = self.decision_function(X, offset)
         is_binary_loss = not self.loss_._traits.classes
         if scores.ndim == 1:
             scores = np.column_stack([-scores if is_binary_loss else np.zeros_like(scores), scores])

@@ -1,0 +1,63 @@
+"""Under an L1 penalty: fits the columns in use and those that most want in, until no other does."""
+
+import functools
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from fusedloss._inputs import Array
+from fusedloss.linear._problem import Evaluated, Problem, Solution
+from fusedloss.linear.rows import Rows
+
+_FIRST_SIZE = 100
+# From a problem, a start and the iterations so far. Where the loss has kinks, it also gives a way
+# to the gradient of every column, with the slopes that it chose there.
+SolvePart = Callable[[Problem, Array | None, int], tuple[Solution, Callable[[], Array] | None]]
+
+
+def _widened(problem: Problem, places: Array, part: Array) -> Array:
+    parameters = np.zeros((problem.outputs, problem.width))
+    parameters[:, places] = part
+    return parameters
+
+
+def by_working_sets(
+    problem: Problem, here: Evaluated, solve: SolvePart, most_parameters: float = math.inf
+) -> Solution:
+    parameters, gradient = problem.parameters(here.point), here.gradient
+    strengths, slope = problem.l1[: problem.width - 1], problem.typical_slope
+    allowed = np.minimum(strengths / 1000, slope) * problem.limits.tol + 1e-14 * slope
+    most = most_parameters / problem.outputs - 1
+
+    def urges_of(gradient: Array) -> Array:
+        urges = np.abs(gradient.reshape(problem.outputs, -1)[:, :-1]).max(axis=0) - strengths
+        return np.where(problem.inverse_scale[:-1] > 0, urges, -np.inf)
+
+    iterations, size, urges = 0, _FIRST_SIZE, urges_of(gradient)
+    while True:
+        is_used = parameters[:, :-1].any(axis=0) | (problem.is_free & (urges > -np.inf))
+        used = int(is_used.sum())
+        # A set that stays over the limit is left to `solve`, which refuses it.
+        wanted = max(size, int(min(2 * used, most)))
+        if wanted > most or 1.1 * used > most or 2 * wanted >= problem.width <= most + 1:
+            return solve(problem, parameters, iterations)[0]
+        size = min(wanted, problem.width - 2)
+        columns = np.sort(np.argpartition(np.where(is_used, -np.inf, -urges), size)[:size])
+        places = np.append(columns, -1)
+        part = problem.on(problem.blocks.derive(Rows.with_columns, columns), columns=columns)
+        solution, whole_gradient = solve(part, parameters.take(places, axis=1), iterations)
+        solution = solution.mapped(functools.partial(_widened, problem, places))
+        parameters, iterations = solution.point, solution.iterations
+        urges = urges_of(
+            problem.standardised(whole_gradient())
+            if whole_gradient
+            else problem.evaluate(problem.point_of(parameters)).gradient
+        )
+        outside = np.maximum(urges, 0)
+        outside[columns] = 0
+        if solution.trouble or (outside <= allowed).all():
+            return solution._replace(
+                optimality=max(solution.optimality, problem.optimality(outside))
+            )
+        size += 1 + size // 4

@@ -1,0 +1,108 @@
+"""Awkward data reaches the optimum that an outside solver finds, and `converged` is never false."""
+
+import itertools
+import warnings
+from concurrent.futures import ThreadPoolExecutor
+
+import mpmath
+import numpy as np
+import pytest
+import threadpoolctl
+from scipy import sparse
+
+import fusedloss as fl
+import hostile_problems
+from fusedloss.adapters.sklearn import LinearClassifier
+from linear_problems import flat, problem
+from published import case
+
+pytestmark = pytest.mark.filterwarnings("error::fusedloss.ConvergenceWarning")
+each_form = pytest.mark.parametrize("form", [np.asarray, sparse.csr_array, sparse.csc_array])
+
+
+@pytest.mark.parametrize("make", hostile_problems.KINDS)
+def test_hostile_problems(make):
+    warnings.simplefilter("ignore", fl.ConvergenceWarning)
+    outcomes = [hostile_problems.outcome(make, seed) for seed in range(40)]
+    assert [(x, about) for fit, x, about in outcomes if fit.converged and not x < 1e-5] == []
+    assert sum(fit.converged for fit, *_ in outcomes) >= 34
+
+
+def exact_least_squares(X, y, ridge):
+    with mpmath.workdps(80):
+        A = mpmath.matrix(np.c_[X, np.ones(len(y))].tolist())
+        penalty = mpmath.diag([mpmath.mpf(ridge) * len(y) / 2] * X.shape[1] + [0])
+        w = mpmath.lu_solve(A.T * A + penalty, A.T * mpmath.matrix(list(y)))
+        return np.array(w.tolist(), float).ravel()
+
+
+@each_form
+@pytest.mark.parametrize("ridge", [0, 1e-12])
+def test_a_polynomial_is_as_accurate_as_lstsq(form, ridge):
+    x = np.linspace(-9, -3, 80)
+    X, y = x[:, None] ** np.arange(1, 11), np.tanh(x + 6) + np.sin(9 * x**2) / 100
+    fit = fl.LinearObjective(form(X), y, "mse", fl.L2(ridge)).minimize()
+    np.testing.assert_allclose(flat(fit), exact_least_squares(X, y, ridge), 2e-6)
+
+
+def test_filip():
+    """As certified by NIST."""
+    y, x = case("nist/filip.csv").to_numpy().T[:2]
+    fit = fl.LinearObjective(x[:, None] ** np.arange(1, 11), y, "mse").minimize()
+    assert 82 * fit.value == pytest.approx(7.95851382173e-4, rel=1e-7)
+    assert fit.intercept == pytest.approx(-1467.48961423, rel=1e-6)
+
+
+@each_form
+@pytest.mark.parametrize("penalty", [None, fl.L1(0.01)], ids=repr)
+def test_a_column_of_timestamps_is_not_constant(form, penalty):
+    X, y = problem(fl.Logistic())
+    X = (X * 16).round()
+    far, near = (fl.LinearObjective(form(X + x), y, "logistic", penalty) for x in (1.7e9, 0))
+    np.testing.assert_allclose(far.minimize().coef, near.minimize().coef, 1e-5)
+
+
+@each_form
+@pytest.mark.parametrize("loss", ["poisson_log_link", "mse", "huber"])
+def test_a_full_one_hot_design_gets_the_small_solution(form, loss):
+    rng = np.random.default_rng(0)
+    X = np.c_[np.eye(3)[rng.integers(3, size=30_000)], np.eye(40)[rng.integers(40, size=30_000)]]
+    y = rng.poisson(np.exp(X[:, 0] - 1))
+    fit = fl.LinearObjective(form(X), y, loss).minimize()
+    standard = (X - X.mean(axis=0)) / X.std(axis=0)
+    smallest = np.linalg.lstsq(standard, X @ fit.coef - (X @ fit.coef).mean(), 1e-9)[0]
+    np.testing.assert_allclose(fit.coef * X.std(axis=0), smallest, 0, 1e-9)
+
+
+@pytest.mark.parametrize("loss", ["logistic", "squared_hinge", "hinge", "softmax_cross_entropy"])
+@pytest.mark.parametrize("penalty", [None, fl.L2(1e-3)], ids=repr)
+def test_sentinels_on_the_right_side_change_nothing(loss, penalty):
+    X, _ = problem(fl.Logistic(), 3000)
+    y = 1 * (2 * X[:, 0] + np.random.default_rng(1).logistic(size=3000) > 0)
+    y[:30] = 1
+    wild, tame = X.copy(), X.copy()
+    wild[:30, 0], tame[:30, 0] = 999_999_999, 100
+    fits = [fl.LinearObjective(each, y, loss, penalty).minimize() for each in (wild, tame)]
+    assert fits[0].value == pytest.approx(fits[1].value, rel=1e-7)
+
+
+def test_only_the_columns_that_run_away_are_named():
+    X, y = problem(fl.PoissonLogLink(), 400, 6)
+    X[:, 4], y[:5] = np.arange(400) < 5, 0
+    for penalty in None, fl.L2(1, [1, 1, 1, 1, 0, 1]), fl.L1(1, [1, 1, 1, 1, 0, 1]):
+        with pytest.warns(fl.ConvergenceWarning, match=r"run away are \[4\] "):
+            fl.LinearObjective(X, y, "poisson_log_link", penalty).minimize()
+
+
+def test_fits_in_several_threads_leave_the_process_as_it_was():
+    def state():
+        pools = threadpoolctl.threadpool_info()
+        return list(warnings.filters), warnings.showwarning, [x["num_threads"] for x in pools]
+
+    X, y = problem(fl.Logistic(), 5000)
+    LinearClassifier().fit(X, y)
+    with threadpoolctl.threadpool_limits(2, "blas"), ThreadPoolExecutor(4) as pool:
+        before = state()
+        models = (LinearClassifier() for _ in range(24))
+        list(pool.map(LinearClassifier.fit, models, itertools.repeat(X), itertools.repeat(y)))
+        assert state() == before

@@ -1,0 +1,74 @@
+"""The solvers for wide and sparse data, against liblinear, libsvm and HiGHS."""
+
+import numpy as np
+import pytest
+from scipy import sparse
+from sklearn import linear_model, preprocessing, svm
+
+import fusedloss as fl
+from exact_solvers import piecewise_linear_optimum
+from linear_problems import flat, problem
+
+pytestmark = pytest.mark.filterwarnings("error::fusedloss.ConvergenceWarning")
+RNG = np.random.default_rng(0)
+ROWS, WORDS = 300, 4500
+X = preprocessing.normalize(
+    sparse.csr_matrix(
+        (np.ones(ROWS * 40), (np.arange(ROWS).repeat(40), RNG.zipf(1.1, ROWS * 40) % WORDS)),
+        (ROWS, WORDS),
+    )
+)
+SCORES = X @ RNG.normal(size=WORDS) * 3 + RNG.normal(size=ROWS)
+LABELS = 1 * (np.median(SCORES) < SCORES)
+CLASSES = np.digitize(SCORES, np.quantile(SCORES, [0.3, 0.6]))
+WEIGHT = np.arange(ROWS) % 4 / 1.5
+LIBLINEAR = {"fit_intercept": False, "tol": 1e-9, "max_iter": 10**5}
+C = 5
+
+
+@pytest.mark.parametrize("form", [sparse.csr_array, sparse.csc_array, lambda X: X.toarray()])
+@pytest.mark.parametrize(
+    ("loss", "penalty", "y", "peer"),
+    [
+        ("hinge", fl.L2, LABELS, svm.SVC(C=C, kernel="linear", tol=1e-9)),
+        ("hinge", fl.L2, LABELS, svm.LinearSVC(C=C, loss="hinge", **LIBLINEAR)),
+        ("epsilon_insensitive", fl.L2, SCORES, svm.SVR(C=C, kernel="linear", tol=1e-9)),
+        ("squared_hinge", fl.L1, LABELS, svm.LinearSVC(C=C, penalty="l1", **LIBLINEAR)),
+        ("mse", fl.L1, SCORES, linear_model.Lasso(0.5 / C / ROWS, tol=1e-10, max_iter=10**5)),
+    ],
+    ids=["libsvm", "liblinear", "regression", "L1", "lasso"],
+)
+def test_the_optimum_of_a_peer(form, loss, penalty, y, peer):
+    has_intercept = getattr(peer, "fit_intercept", True)
+    objective = fl.LinearObjective(form(X), y, loss, penalty(1 / C / ROWS), WEIGHT, has_intercept)
+    fit = objective.minimize()
+    if not hasattr(peer, "coef_"):
+        peer.fit(X[WEIGHT > 0], y[WEIGHT > 0], WEIGHT[WEIGHT > 0])
+    coef = peer.coef_.toarray() if sparse.issparse(peer.coef_) else peer.coef_
+    theirs = objective(flat(fit._replace(coef=coef, intercept=peer.intercept_), has_intercept))
+    assert fit.value == pytest.approx(theirs, rel=2e-6)
+
+
+def test_the_multiclass_hinge_of_liblinear():
+    peer = svm.LinearSVC(multi_class="crammer_singer", **LIBLINEAR).fit(X, CLASSES)
+    objective = fl.LinearObjective(X, CLASSES, "multiclass_hinge", fl.L2(1 / ROWS), None, False)
+    assert objective.minimize().value == pytest.approx(objective(peer.coef_.ravel()), rel=2e-6)
+
+
+@pytest.mark.parametrize("loss", [fl.Hinge(), fl.Quantile(0.8), fl.MulticlassHinge()], ids=repr)
+def test_a_wide_linear_programme(loss):
+    arguments = *problem(loss, 30, 400), loss, fl.L1(0.03), WEIGHT[:30], True
+    fit = fl.LinearObjective(*arguments).minimize()
+    assert fit.value == pytest.approx(piecewise_linear_optimum(*arguments), rel=1e-7)
+    assert 0 < np.count_nonzero(fit.coef) < 70
+
+
+def test_a_strong_l1_penalty_serves_past_the_limit_and_none_is_refused():
+    assert fl.LinearObjective(X, LABELS, "hinge", fl.L1(0.003)).minimize().coef.any()
+    with pytest.raises(ValueError, match="at most 4,000 parameters"):
+        fl.LinearObjective(X, LABELS, "hinge").minimize()
+
+
+def test_too_few_passes_warn():
+    with pytest.warns(fl.ConvergenceWarning, match="max_iter=1 "):
+        fl.LinearObjective(X, SCORES, "mae", fl.L2(1e-7)).minimize(max_iter=1)
