@@ -43,6 +43,13 @@ def wild_cell_that_fits(rng, data, loss):
     return Data(wild, y, data.weight), Data(tame, y, data.weight)
 
 
+def wild_rows(rng, data, loss):
+    """Three rows are sentinels in two columns. The tame form gives those opposite coefficients."""
+    X = data.X.copy()
+    X[:3, :2] = 10.0 ** rng.integers(6, 10) - 1
+    return data._replace(X=X), data._replace(X=np.c_[(X[:, 0] - X[:, 1]) / 2, X[:, 2:]])
+
+
 def offsets(rng, data, loss):
     """The sums are exact."""
     X = (data.X * 64).round()
@@ -94,6 +101,7 @@ KINDS = {
     wide: (CONVEX, _ANY[1:]),
     repeated_entries: (CONVEX, _ANY),
     extreme_weights: (CONVEX, _ANY),
+    wild_rows: ([x for x in CONVEX if not x._traits.classes], _ANY),
 }
 
 

@@ -86,6 +86,39 @@ def test_sentinels_on_the_right_side_change_nothing(loss, penalty):
     assert fits[0].value == pytest.approx(fits[1].value, rel=1e-7)
 
 
+@pytest.mark.parametrize("penalty", [fl.L2, fl.L1])
+def test_a_cubic_in_the_year_beside_thousands_of_levels(penalty):
+    rng = np.random.default_rng(0)
+    levels = sparse.csr_array((np.ones(6000), (np.arange(6000), np.arange(6000) % 2000)))
+    year = rng.integers(2000, 2021, (6000, 1)) * 1.0
+    y = (year[:, 0] - 2010) ** 3 / 300 + rng.normal(size=6000) + levels @ rng.normal(size=2000)
+    raw, centred = (
+        fl.LinearObjective(
+            sparse.hstack([levels, x ** [1, 2, 3]]), y, "mse", penalty(5e-4, [1] * 2000 + [0] * 3)
+        ).minimize()
+        for x in (year, year - 2010)
+    )
+    assert raw.value == pytest.approx(centred.value, rel=1e-7)
+
+
+@pytest.mark.parametrize("penalty", [fl.L2(1), fl.L1(1)], ids=repr)
+def test_a_wild_target_does_not_move_the_default_strengths(penalty):
+    X, y = problem(fl.Huber())
+    wild, tame = (
+        fl.LinearObjective(X, np.r_[x, x, y[2:]], "huber", penalty).path(3, None) for x in (1e9, 30)
+    )
+    np.testing.assert_allclose(wild.strengths, tame.strengths, 0.1)
+
+
+def test_a_wide_offset_is_not_taken_for_a_slide_to_infinity():
+    X, y = problem(fl.GammaLogLink(), 500)
+    for seed in range(5):
+        offset = 7 * np.random.default_rng(seed).normal(size=500)
+        fit = fl.LinearObjective(X, y, "gamma_log_link", offset=offset).minimize()
+        same = fl.LinearObjective(X, y / np.exp(offset), "gamma_log_link").minimize()
+        np.testing.assert_allclose(fit.coef, same.coef, 1e-5)
+
+
 def test_only_the_columns_that_run_away_are_named():
     X, y = problem(fl.PoissonLogLink(), 400, 6)
     X[:, 4], y[:5] = np.arange(400) < 5, 0

@@ -7,6 +7,7 @@ from sklearn import linear_model, preprocessing, svm
 
 import fusedloss as fl
 from exact_solvers import piecewise_linear_optimum
+from fusedloss.linear import _dual, _interior
 from linear_problems import flat, problem
 
 pytestmark = pytest.mark.filterwarnings("error::fusedloss.ConvergenceWarning")
@@ -67,6 +68,20 @@ def test_a_strong_l1_penalty_serves_past_the_limit_and_none_is_refused():
     assert fl.LinearObjective(X, LABELS, "hinge", fl.L1(0.003)).minimize().coef.any()
     with pytest.raises(ValueError, match="at most 4,000 parameters"):
         fl.LinearObjective(X, LABELS, "hinge").minimize()
+
+
+@pytest.mark.parametrize("factor", [0, 1])
+@pytest.mark.parametrize("loss", ["hinge", "mae"])
+def test_text_beside_unscaled_columns(loss, factor, monkeypatch):
+    numbers = np.c_[2000 + (SCORES + np.arange(ROWS) % 9).round(), 1e5 * WEIGHT]
+    words = X[:, np.flatnonzero(X.getnnz(axis=0) > 2)]
+    penalty = fl.L2(0.003, [1] * words.shape[1] + [factor] * 2)
+    objective = fl.LinearObjective(sparse.hstack([words, numbers]), LABELS, loss, penalty)
+    with monkeypatch.context() as patch:
+        patch.setattr(_interior, "MOST_FACTORED", 0)
+        fit = objective.minimize()
+    monkeypatch.setattr(_dual, "serves", lambda _: False)
+    assert fit.value == pytest.approx(objective.minimize().value, rel=2e-6)
 
 
 def test_too_few_passes_warn():

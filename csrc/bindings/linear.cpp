@@ -131,32 +131,37 @@ std::vector<double> listed(const py::array& array) {
   return {values, values + array.size()};
 }
 
-// Sets `parameters`, and returns the evidence.
+// Sets the last two arrays, and returns the evidence.
 py::tuple dual_descent(const SparseDesign& X, const py::array& l1, const py::array& l2,
+                       const py::array& anchored_columns, const py::array& anchored_l2,
                        const py::array& shares, const py::array& labels, const py::array& shifts,
-                       const py::array& slopes, const py::array& offsets, bool has_intercept,
-                       double tol, double least_value, double flat, double passes,
-                       const py::array& parameters) {
+                       const py::array& slopes, const py::array& offsets, double tol,
+                       double least_value, double flat, double passes,
+                       const py::array& coefficients, const py::array& anchored) {
   std::int64_t outputs = -1;
-  double* to = doubles_of(parameters, outputs, X.columns + 1);
-  require(X.is_by_rows() && X.columns <= INT32_MAX && parameters.writeable() &&
-          slopes.size() == offsets.size());
+  const std::int64_t count = anchored_l2.size();
+  double *to = doubles_of(coefficients, outputs, X.columns),
+         *anchors = vector_of(anchored, outputs * count);
+  require(X.is_by_rows() && X.columns <= INT32_MAX && coefficients.writeable() &&
+          anchored.writeable() && slopes.size() == offsets.size() && slopes.size() > 0);
   const DualProblem problem{outputs,
                             vector_of(l1, X.columns),
                             vector_of(l2, X.columns),
+                            count,
+                            vector_of(anchored_columns, X.rows * count),
+                            vector_of(anchored_l2, count),
                             vector_of(shares, X.rows),
                             vector_of(labels, X.rows),
                             vector_of(shifts, X.rows * outputs),
                             listed(slopes),
                             listed(offsets),
-                            has_intercept,
                             tol,
                             least_value,
                             flat,
                             passes};
   DualEvidence found;
-  without_gil([&] { found = descend_dual(X, problem, to); });
-  return py::make_tuple(found.relative_gap, found.intercept_slope, found.rounds);
+  without_gil([&] { found = descend_dual(X, problem, to, anchors); });
+  return py::make_tuple(found.relative_gap, found.anchored_slope, found.rounds);
 }
 
 // Changes `coefficients`, and returns the intercept's step and whether it met its goal.

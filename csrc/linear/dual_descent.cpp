@@ -103,28 +103,27 @@ class ManyScores {
   const DualProblem& p_;
 };
 
-// Columns are scaled so that the L2 strength is 1. The intercepts have no penalty, so they are held
-// near an anchor that then follows them: the method of multipliers.
+// Columns are scaled so that the L2 strength is 1. Each anchored coefficient is held near an anchor
+// that then follows it: the method of multipliers.
 template <class Rule> class Descent {
  public:
-  Descent(const SparseDesign& X, const DualProblem& problem, const double* parameters)
+  Descent(const SparseDesign& X, const DualProblem& problem, double* anchored)
       : p_(problem),
         rule_(problem),
         columns_(X.columns),
+        anchored_(anchored),
         weights_(columns_ * outputs()),
         duals_(X.rows * outputs()),
-        imbalance_(outputs()),
+        pulls_(outputs() * p_.anchored),
         scores_(outputs()),
         changes_(outputs()) {
     for (std::int64_t j = 0; j < columns_; ++j) scales_.push_back(1 / std::sqrt(p_.l2[j]));
     if (std::any_of(p_.l1, p_.l1 + columns_, [](double x) { return x > 0; }))
       for (std::int64_t j = 0; j < columns_; ++j) thresholds_.push_back(p_.l1[j] * scales_[j]);
-    for (std::int64_t k = 0; k < outputs(); ++k)
-      intercepts_.push_back(parameters[k * (columns_ + 1) + columns_]);
     copy_rows(X);
   }
 
-  DualEvidence run(double* parameters) {
+  DualEvidence run(double* coefficients) {
     const double budget = p_.passes * work_of(rows_);
     DualEvidence evidence{};
     // Moving the anchors after each pass is quickest, but may swing. Once the gap has grown, they
@@ -134,12 +133,12 @@ template <class Rule> class Descent {
       const auto [gap, value] = survey(reach);
       const double allowed = p_.tol * (value + p_.least_value);
       evidence.relative_gap = gap / (value + p_.least_value);
-      evidence.intercept_slope = imbalance();
+      evidence.anchored_slope = imbalance();
       if ((gap <= allowed && imbalance() <= p_.flat) || !(work_ < budget && std::isfinite(gap)))
         break;
       is_hasty &= gap < last_gap || gap <= allowed;
       last_gap = gap;
-      if (!is_hasty && (gap <= intercept_give_ * imbalance() * imbalance() || gap <= allowed))
+      if (!is_hasty && (gap <= anchor_give_ * imbalance() * imbalance() || gap <= allowed))
         reach += move_anchors();
       const double goal = std::max(gap / 30, allowed / 2), until = work_ + 10 * work_of(rows_);
       for (bool is_met = false; !is_met && work_ < until && !active_.empty();) {
@@ -148,9 +147,8 @@ template <class Rule> class Descent {
       }
     }
     for (std::int64_t k = 0; k < outputs(); ++k) {
-      double* row = parameters + k * (columns_ + 1);
-      for (std::int64_t j = 0; j < columns_; ++j) row[j] = weight(j, k) * scales_[j];
-      row[columns_] = intercepts_[k];
+      for (std::int64_t j = 0; j < columns_; ++j)
+        coefficients[k * columns_ + j] = weight(j, k) * scales_[j];
     }
     return evidence;
   }
@@ -178,9 +176,27 @@ template <class Rule> class Descent {
       rows_.push_back(row);
       note_work(1 + row.end - row.begin);
     }
-    intercept_give_ = !p_.has_intercept ? 0 : mean_square > 0 ? mean_square * kInterceptShare : 1;
-    for (Row& row : rows_)
-      row.give = std::max((row.give + intercept_give_) * p_.shares[row.index], 1e-300);
+    anchor_give_ = mean_square > 0 ? mean_square * kAnchorShare : 1;
+    for (std::int64_t a = 0; a < p_.anchored; ++a)
+      gives_.push_back(1 / (1 / anchor_give_ + p_.anchored_l2[a]));
+    for (Row& row : rows_) {
+      const double* x = anchored_of(row);
+      for (std::int64_t a = 0; a < p_.anchored; ++a) row.give += gives_[a] * x[a] * x[a];
+      row.give = std::max(row.give * p_.shares[row.index], 1e-300);
+    }
+  }
+
+  const double* anchored_of(const Row& row) const {
+    return p_.anchored_columns + row.index * p_.anchored;
+  }
+
+  // Calls `visit(place, column)` for each anchored coefficient.
+  template <class Visit> void for_each_anchored(const Visit& visit) const {
+    for (std::int64_t k = 0; k < outputs(); ++k)
+      for (std::int64_t a = 0; a < p_.anchored; ++a) visit(k * p_.anchored + a, a);
+  }
+  double gradient(std::int64_t place, std::int64_t a) const {
+    return pulls_[place] + p_.anchored_l2[a] * anchored_[place];
   }
 
   static double work_of(const std::vector<Row>& rows) {
@@ -194,19 +210,22 @@ template <class Rule> class Descent {
 
   double imbalance() const {
     double largest = 0;
-    for (const double x : imbalance_) largest = std::max(largest, std::abs(x));
-    return p_.has_intercept ? largest : 0;
+    for_each_anchored(
+        [&](auto place, auto a) { largest = std::max(largest, std::abs(gradient(place, a))); });
+    return largest;
   }
 
   Verdict judge(const Row& row) {
     const std::int32_t* indices = indices_.data();
     const double *values = values_.data(), *weights = weights_.data();
+    for (std::int64_t k = 0; k < outputs(); ++k)
+      scores_[k] = sum_over(0, p_.anchored, [&](auto a) {
+        return anchored_of(row)[a] * anchored_[k * p_.anchored + a];
+      });
     if (Rule::kIsSingle && thresholds_.empty()) {
-      scores_[0] = intercepts_[0] + sum_over(row.begin, row.end, [&](std::int64_t e) {
-                     return values[e] * weights[indices[e]];
-                   });
+      scores_[0] += sum_over(row.begin, row.end,
+                             [&](std::int64_t e) { return values[e] * weights[indices[e]]; });
     } else {
-      scores_ = intercepts_;
       for (std::int64_t e = row.begin; e < row.end; ++e)
         for (std::int64_t k = 0; k < outputs(); ++k)
           scores_[k] += values[e] * weight(indices[e], k);
@@ -232,6 +251,9 @@ template <class Rule> class Descent {
         value += size * (size / 2 + (thresholds_.empty() ? 0 : thresholds_[j]));
       }
     }
+    for_each_anchored([&](auto place, auto a) {
+      value += p_.anchored_l2[a] * anchored_[place] * anchored_[place] / 2;
+    });
     return {gap, value};
   }
 
@@ -258,8 +280,10 @@ template <class Rule> class Descent {
 
   // Returns how far.
   double move_anchors() {
-    for (std::int64_t k = 0; k < outputs(); ++k) intercepts_[k] -= intercept_give_ * imbalance_[k];
-    return intercept_give_ * imbalance();
+    const double distance = anchor_give_ * imbalance();
+    for_each_anchored(
+        [&](auto place, auto a) { anchored_[place] -= gives_[a] * gradient(place, a); });
+    return distance;
   }
 
   void fetch([[maybe_unused]] const Row& row) const {
@@ -277,7 +301,10 @@ template <class Rule> class Descent {
       if (change == 0) continue;
       duals[k] = changes_[k];
       moved = std::max(moved, std::abs(change) * row.give);
-      imbalance_[k] += push, intercepts_[k] -= intercept_give_ * push;
+      for (std::int64_t a = 0, place = k * p_.anchored; a < p_.anchored; ++a, ++place) {
+        const double pull = push * anchored_of(row)[a];
+        pulls_[place] += pull, anchored_[place] -= gives_[a] * pull;
+      }
       double* weights = weights_.data() + k;
       for (std::int64_t e = row.begin; e < row.end; ++e)
         weights[indices_[e] * outputs()] -= push * values_[e];
@@ -285,26 +312,27 @@ template <class Rule> class Descent {
     return moved;
   }
 
-  // Measured on text: the intercept's column, as a share of a row's squared length.
-  static constexpr double kInterceptShare = 0.03;
+  // Measured on text: an anchored column's weight, as a share of a row's squared length.
+  static constexpr double kAnchorShare = 0.03;
   const DualProblem& p_;
   Rule rule_;
   const std::int64_t columns_;
-  std::vector<double> weights_, duals_, imbalance_, scores_, changes_;
-  std::vector<double> scales_, thresholds_, intercepts_, values_;
+  double* anchored_;
+  std::vector<double> weights_, duals_, pulls_, scores_, changes_;
+  std::vector<double> scales_, thresholds_, gives_, values_;
   std::vector<std::int32_t> indices_;
   std::vector<Row> rows_, active_;
-  double intercept_give_ = 0, work_ = 0;
+  double anchor_give_ = 0, work_ = 0;
   std::mt19937_64 random_;
 };
 
 }  // namespace
 
 DualEvidence descend_dual(const SparseDesign& by_rows, const DualProblem& problem,
-                          double* parameters) {
+                          double* coefficients, double* anchored) {
   const FloatMode mode;
-  return problem.outputs == 1 ? Descent<OneScore>(by_rows, problem, parameters).run(parameters)
-                              : Descent<ManyScores>(by_rows, problem, parameters).run(parameters);
+  return problem.outputs == 1 ? Descent<OneScore>(by_rows, problem, anchored).run(coefficients)
+                              : Descent<ManyScores>(by_rows, problem, anchored).run(coefficients);
 }
 
 }  // namespace fusedloss

@@ -1,5 +1,6 @@
 """Normal equations lose half the digits, so badly conditioned features are first replaced."""
 
+import functools
 from typing import NamedTuple
 
 import numpy as np
@@ -12,6 +13,7 @@ from fusedloss.linear.rows import Rows
 
 # An eigenvalue of the correlations under this has too few right digits to solve by.
 _WEAK = 1e-7
+_MOST_REWEIGHTINGS = 100
 _EPS = float(np.finfo(float).eps)
 
 
@@ -29,8 +31,22 @@ def _shifted(rows: Rows, shift: Array) -> Rows:
     return _with_features(rows, features - ones @ scipy.sparse.csr_array(shift[None]))
 
 
-def _combined(rows: Rows, parameters: Array) -> Rows:
-    return _with_features(rows, rows.matrix.design.scores(parameters).T)
+def _combined(rows: Rows, others: Array, parameters: Array) -> Rows:
+    import scipy.sparse
+
+    parts = [rows.matrix.features[:, others], rows.matrix.design.scores(parameters).T]
+    if len(others) == 0:
+        return _with_features(rows, parts[1])
+    if rows.matrix.is_dense:
+        return _with_features(rows, np.hstack(parts))
+    return _with_features(
+        rows, scipy.sparse.hstack(list(map(scipy.sparse.csr_array, parts)), "csr")
+    )
+
+
+def _entries(rows: Rows) -> Array:
+    matrix = rows.matrix
+    return np.asarray((matrix.features != 0).sum(axis=0)).ravel()
 
 
 def _products(rows: Rows, parameters: Array) -> Array:
@@ -61,12 +77,24 @@ def in_sound_coordinates(solve: Solve, problem: Problem, start: Array | None) ->
     return _checked(problem, solution.mapped(moved), shifted.value_at(solution.point))
 
 
-def _is_sound(problem: Problem, alive: Array, ridge: Array) -> bool:
-    """L1 cannot be rotated, and large systems cannot be factored."""
+def _loose_columns(problem: Problem) -> Array:
+    """Those whose penalty is too weak to make a small gradient proof of an optimum."""
+    l1, l2 = (x[: problem.width - 1] for x in (problem.l1, problem.l2))
+    is_alive = problem.inverse_scale[:-1] > 0
+    is_held = (l2 > _WEAK * problem.typical_curvature) | (l1 > 1e-4 * problem.typical_slope)
+    loose = np.flatnonzero(is_alive & ~is_held)
+    if len(loose) and not problem.strengths[0] and problem.width <= MOST_FACTORED:
+        return np.flatnonzero(is_alive)
+    if len(loose) > MOST_FACTORED:  # most are then the levels of factors
+        loose = loose[problem.blocks.total(_entries)[loose] > problem.rows / 20]
+    return loose if 1 < len(loose) <= MOST_FACTORED else loose[:0]
+
+
+def _is_sound(problem: Problem) -> bool:
     import scipy.linalg
 
-    if problem.strengths[0] or problem.width > MOST_FACTORED or (ridge[alive] > _WEAK).all():
-        return True
+    alive = np.flatnonzero(problem.inverse_scale[:-1])
+    ridge = problem.l2 / problem.typical_curvature
     for every in dict.fromkeys([problem.thinning, 1]):
         margin = problem.correlations(every)[np.ix_(alive, alive)]
         margin.flat[:: len(alive) + 1] += ridge[alive] - _WEAK
@@ -83,8 +111,9 @@ class _Directions(NamedTuple):
     has_weak: bool
 
 
-def _directions(problem: Problem, alive: Array, offsets: Array) -> _Directions:
+def _directions(problem: Problem, offsets: Array) -> _Directions:
     """The weak eigenvectors are refined on the rows, then told apart by a QR of their scores."""
+    alive = np.flatnonzero(problem.inverse_scale[:-1])
     values, vectors = np.linalg.eigh(problem.correlations(1)[np.ix_(alive, alive)])
     points = np.zeros((len(alive), problem.width))
     points[:, alive] = vectors.T
@@ -106,38 +135,74 @@ def _directions(problem: Problem, alive: Array, offsets: Array) -> _Directions:
 
 
 def _rotated(solve: Solve, problem: Problem, start: Array | None, offsets: Array) -> Solution:
-    alive = np.flatnonzero(problem.inverse_scale[:-1])
-    ridge = problem.l2[: problem.width - 1] / problem.typical_curvature
-    if _is_sound(problem, alive, ridge):
+    if len(group := _loose_columns(problem)) == 0:
         return solve(problem, start)
-    if "directions" not in problem.kept:
-        problem.kept["directions"] = _directions(problem, alive, offsets)
-    basis, null, has_weak = problem.kept["directions"]
-    roots = np.maximum(np.sqrt(ridge), 1e-9)
-
-    def smallest(parameters: Array) -> Array:
-        """With the same scores, and the least penalty or else the least standardised length."""
-        if len(null) == 0:
-            return parameters
-        points = problem.point_of(parameters).reshape(len(parameters), -1)
-        parts = np.linalg.lstsq((null[:, :-1] * roots).T, (points[:, :-1] * roots).T, 1e-15)[0]
-        return parameters - parts.T @ problem.parameters(null)  # type: ignore[no-any-return]
-
+    is_all = len(group) == np.count_nonzero(problem.inverse_scale[:-1])
+    places = np.arange(problem.width) if is_all else np.append(group, -1)
+    part = problem if is_all else problem.of_columns(group)
+    if _is_sound(part):
+        return solve(problem, start)
+    if "directions" not in part.kept:
+        part.kept["directions"] = _directions(part, offsets[places[:-1]])
+    *found, has_weak = part.kept["directions"]
+    basis, null = (np.zeros((len(points), problem.width)) for points in found)
+    basis[:, places], null[:, places] = found
+    directions = _Directions(basis, null, has_weak)
     if not has_weak:
-        return solve(problem, start).mapped(smallest)
-    columns, factors = smallest(problem.parameters(basis)), None
-    if problem.strengths[1]:  # a further turn keeps the penalty a sum over the new columns
-        turns, sizes, _ = np.linalg.svd(columns[:, :-1] * np.sqrt(problem.factors), False)
-        columns, factors = turns.T @ columns, sizes**2
-    rotated = problem.on(problem.blocks.derive(_combined, columns), factors=factors)
+        solution = solve(problem, start)
+        if problem.penalty[0, group].any():
+            return solution
+        return solution.mapped(functools.partial(_smallest, problem, null))
+    if problem.penalty[0, group].any():
+        return _reweighted(solve, problem, group, directions)
+    return _on_basis(solve, problem, group, directions)
+
+
+def _smallest(problem: Problem, null: Array, parameters: Array) -> Array:
+    """With the same scores, and the least penalty or else the least standardised length."""
+    if len(null) == 0:
+        return parameters
+    roots = np.maximum(np.sqrt(problem.l2[: problem.width - 1] / problem.typical_curvature), 1e-9)
+    points = problem.point_of(parameters).reshape(len(parameters), -1)
+    parts = np.linalg.lstsq((null[:, :-1] * roots).T, (points[:, :-1] * roots).T, 1e-15)[0]
+    return parameters - parts.T @ problem.parameters(null)  # type: ignore[no-any-return]
+
+
+def _on_basis(solve: Solve, problem: Problem, group: Array, directions: _Directions) -> Solution:
+    columns = _smallest(problem, directions.null, problem.parameters(directions.basis))
+    own = np.zeros((2, len(columns)))
+    if (ridge := problem.penalty[1, group]).any():  # a further turn keeps it a sum over columns
+        turns, sizes, _ = np.linalg.svd(columns[:, group] * np.sqrt(ridge), False)
+        columns, own[1] = turns.T @ columns, sizes**2
+    others = np.setdiff1d(np.flatnonzero(problem.inverse_scale[:-1]), group)
+    blocks = problem.blocks.derive(_combined, others, columns)
+    rotated = problem.on(blocks, np.hstack([problem.penalty[:, others], own]))
 
     def restored(parameters: Array) -> Array:
-        own: Array = parameters[:, :-1] @ columns
-        own[:, -1] += parameters[:, -1]
-        return own
+        result: Array = parameters[:, len(others) : -1] @ columns
+        result[:, others] = parameters[:, : len(others)]
+        result[:, -1] += parameters[:, -1]
+        return result
 
     solution = solve(rotated, None)
     return _checked(problem, solution.mapped(restored), rotated.value_at(solution.point))
+
+
+def _reweighted(solve: Solve, problem: Problem, group: Array, directions: _Directions) -> Solution:
+    """L1 cannot be rotated, but the parabola that touches it from above can."""
+    penalty, (l1, l2) = problem.penalty.copy(), problem.penalty[:, group]
+    penalty[0, group], last_value = 0, np.inf
+    for _ in range(_MOST_REWEIGHTINGS):
+        solution = _on_basis(solve, problem.penalised(penalty), group, directions)
+        value, sizes = problem.value_at(solution.point), np.abs(solution.point[:, group])
+        if is_settled := not last_value - value > problem.limits.tol / 100 * abs(value):
+            break
+        shares = np.maximum(l1 * sizes.max(axis=0), 1e-10 * abs(value) + 1e-300)
+        penalty[1, group], last_value = l2 + l1**2 / shares, value
+    if is_settled and problem.outputs <= 2:  # more classes would each need a parabola
+        return solution
+    trouble = f"L1 barely holds the nearly dependent columns {group[:10].tolist()}: mend them"
+    return solution._replace(trouble=trouble, runaway=None)
 
 
 def _checked(problem: Problem, solution: Solution, lowest: float) -> Solution:

@@ -7,9 +7,24 @@ from fusedloss.linear._matrix import Matrix
 from fusedloss.linear._problem import Problem, Solution
 from fusedloss.linear.rows import Rows
 
+_MOST_HEAVY = 32
+
+
+def _heavy_columns(problem: Problem) -> Array:
+    """A few that are free, or so large that they would make all rows alike."""
+    (l1, l2), alive = problem.penalty, np.flatnonzero(problem.inverse_scale[:-1])
+    means = 0 if problem.is_dense else problem.centre[alive]
+    energy = (problem.inverse_scale[alive] ** -2 + means**2) / l2[alive]
+    order = np.argsort(-energy)
+    top, rest = np.split(order, [min(_MOST_HEAVY, len(alive) // 4)])
+    return np.sort(alive[top[(energy[top] > energy[rest].sum() / 4) & (l1[alive[top]] == 0)]])
+
 
 def serves(problem: Problem) -> bool:
-    return problem.is_local and problem.strengths[1] > 0 and not problem.has_free_columns
+    if not (problem.is_local and problem.strengths[1]):
+        return False
+    has_ridge = (problem.penalty[1] > 0) | (problem.inverse_scale[:-1] == 0)
+    return bool(np.delete(has_ridge, _heavy_columns(problem)).all())
 
 
 def solve(problem: Problem, passes: float) -> Solution:
@@ -17,23 +32,35 @@ def solve(problem: Problem, passes: float) -> Solution:
     matrix, centre = rows.matrix, problem.centre * problem.is_dense
     if problem.is_dense:  # where the rows are far less alike once they are centred
         matrix = Matrix(matrix.features - centre)
-    # A column that is free here is constant, so any strength serves.
-    factors = np.where(problem.factors > 0, problem.factors, 1.0)
+    # The heavy columns join the intercept's, and an infinite strength takes them out of X.
+    heavy = np.append(_heavy_columns(problem), problem.width - 1)
+    points = np.zeros((len(heavy), problem.width))
+    points[np.arange(len(heavy)), heavy] = 1
+    anchored = problem.parameters(points)
+    l1, l2 = (
+        problem.penalty[0].copy(),
+        np.where(problem.inverse_scale[:-1] > 0, problem.penalty[1], np.inf),
+    )
+    l2[heavy[:-1]] = np.inf
     start = problem.start()
-    parameters = start.reshape(problem.outputs, -1).copy()
+    coefficients = np.zeros((problem.outputs, problem.width - 1))
+    anchors = start.reshape(problem.outputs, -1).take(heavy, axis=1)
     gap, slope, rounds = matrix.by_rows.descend_dual(
-        *(strength * factors for strength in problem.strengths),
+        l1,
+        l2,
+        np.ascontiguousarray(rows.matrix.design.scores(anchored).T),
+        problem.l2[heavy],
         rows.shares(),
         *_labels_and_shifts(rows),
         *np.array(problem.traits.pieces, float),
-        problem.fit_intercept,
         tol,
         1e-6 * problem.evaluate(start).value + 1e-300,
         tol * problem.typical_slope,
         passes,
-        parameters,
+        coefficients,
+        anchors,
     )
-    parameters[:, -1] -= parameters[:, :-1] @ centre
+    parameters = np.column_stack([coefficients, -coefficients @ centre]) + anchors @ anchored
     if problem.strengths[0]:
         parameters = _with_exact_zeros(problem, parameters)
     optimality = max(gap, slope / problem.typical_slope)

@@ -51,8 +51,10 @@ class Fitter:
     def solve(self, penalty: Penalty | None, start: Array | None) -> Solution:
         # The cost is the mean over the levels, so each on its own is penalised that much more.
         count = len(self.problems)
-        terms = (count * penalty._l1, count * penalty._l2, penalty._factors) if penalty else ()
-        problems = [problem.penalised(*terms) for problem in self.problems]
+        strengths = np.zeros((2, self.problems[0].width - 1))
+        if penalty:
+            strengths += np.array([[penalty._l1], [penalty._l2]]) * count * penalty._multipliers
+        problems = [problem.penalised(strengths) for problem in self.problems]
         solve: Solve = _methods.solve
         for guard in in_sound_coordinates, beside_wild_rows, beside_wild_targets:
             solve = functools.partial(guard, solve)

@@ -20,7 +20,7 @@ def solve(problem: Problem, start: Array | None) -> Solution:
         return _piecewise(problem, start)
     if problem.traits.of_mean and not any(problem.strengths):
         # The same optimum, and smooth even at a perfect fit.
-        problem = problem.on(problem.blocks, problem.loss._averaged)
+        problem = problem.on(problem.blocks, loss=problem.loss._averaged)
     here = problem.evaluate(problem.start())
     first_value = here.value
     if not math.isfinite(first_value):
@@ -54,7 +54,9 @@ def _piecewise(problem: Problem, start: Array | None) -> Solution:
 def _robust_fit(problem: Problem, start: Array | None) -> Array:
     """Under a loss that has the same curvature at 0, and then only straightens."""
     loss = losses.PseudoHuber(width := problem.loss._well_width)
-    robust = problem.on(problem.blocks.derive(Rows.with_loss, loss, 0), loss, width**2)
+    robust = problem.on(
+        problem.blocks.derive(Rows.with_loss, loss, 0), problem.penalty * width**2, loss
+    )
     return beside_wild_targets(solve, robust, start).point
 
 

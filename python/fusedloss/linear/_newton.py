@@ -59,7 +59,7 @@ class _Newton:
                 break
             iterations += 1
             step, promise, orthant = self._step(here)
-            is_flat = promise <= 1e-9 * max(abs(here.value), abs(first_value))
+            is_flat = promise <= 1e-9 * max(abs(here.value), min(abs(first_value), 1))
             runs_off = is_flat and self._moves_far(step)
             # Towards infinity each step promises 1 / e of the last; near an optimum, far less.
             strikes = strikes + 1 if runs_off and promise > last_promise / 10 else 0

@@ -113,7 +113,9 @@ def beside_wild_rows(solve: Solve, problem: Problem, start: Array | None) -> Sol
     has_optimum = False
     while dropped:
         kept = relaxed.derive(_Relaxed.kept)
-        other = solve(problem.on(normalised(kept), scale=1 / float(kept.total(Rows.mass))), None)
+        other = solve(
+            problem.on(normalised(kept), problem.penalty / float(kept.total(Rows.mass))), None
+        )
         has_optimum |= not other.trouble
         relaxed = relaxed.derive(_Relaxed.less_pulling, other.point, 1e-30 * slope)
         before, dropped = dropped, relaxed.total(_Relaxed.dropped)

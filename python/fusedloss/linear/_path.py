@@ -29,7 +29,7 @@ def default_strengths(fitter: Fitter, penalty: Penalty, count: int) -> Array:
     highest, lowest = 100 * curvature, 1e-5 * curvature * spread**2
     if penalty.l1_ratio > 0:
         points = [each.start() for each in problems]
-        if penalty.factors is not None or problem.has_offset:
+        if penalty.factors is not None or problem.has_offset or problem.traits.has_bounded_pull:
             # No gradient is over the typical slope, so this fits what is free and nothing else.
             largest = 10 * problem.typical_slope * (scales / factors).max() / penalty.l1_ratio
             fits = np.split(fitter.solve(penalty._with_strength(largest), None).point, len(points))
@@ -41,7 +41,9 @@ def default_strengths(fitter: Fitter, penalty: Penalty, count: int) -> Array:
         steepest = np.abs(np.vstack(gradients)).max(axis=0)[counts] * scales / factors
         if (vanishing := float(steepest.max()) / len(problems) / penalty.l1_ratio) > 0:
             depth = 1e-4 if problem.rows > problem.width else 1e-2
-            highest, lowest = vanishing * (1 + 1e-9), vanishing * penalty.l1_ratio * depth * spread
+            # The rows on a kink may pull either way.
+            room = 1.2 if problem.traits.pieces else 1 + 1e-9
+            highest, lowest = vanishing * room, vanishing * penalty.l1_ratio * depth * spread
     return np.geomspace(highest, lowest, count)
 
 

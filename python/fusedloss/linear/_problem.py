@@ -99,7 +99,7 @@ class Problem:
 
         target, offset = sum(x.target for x in parts), sum(x.offset for x in parts)
         if traits.family.kind == "log mean":
-            if not 0 < offset < math.inf:
+            if not (0 < offset < math.inf and target < math.inf):
                 raise ValueError("the offset is too far from 0 for a log link: give its logarithm")
             offset = math.log(offset) - (math.log(target) if target > 0 else 0)
         self.constant = np.full(outputs, target if traits.is_of_residuals else 0.0 - offset)
@@ -114,36 +114,32 @@ class Problem:
             factor = function.slope(max(function.cost(mean_loss), floor / 2) or 0.5)
             self.typical_curvature *= factor
             self.typical_slope *= factor
-        self._penalise(0, 0, None)
+        self._penalise(np.zeros((2, self.width - 1)))
 
-    def _penalise(self, l1: float, l2: float, factors: Array | None) -> None:
-        self.factors = np.ones(self.width - 1) if factors is None else factors
-        self.strengths = (l1, l2) if self.factors.any() else (0, 0)
-        self.is_free = self.factors * (l1 + l2) == 0
-        self.has_free_columns = bool((self.is_free & (self.inverse_scale[:-1] > 0)).any())
-        per_unit = np.append(self.inverse_scale[:-1] * self.factors, 0)
-        self.l1 = np.tile(l1 * per_unit, self.outputs)
-        self.l2 = np.tile(l2 * per_unit * self.inverse_scale, self.outputs)
+    def _penalise(self, penalty: Array) -> None:
+        """With a row of L1 and one of L2 strengths, in the units of the columns."""
+        self.penalty, self.strengths = penalty, tuple(penalty.max(axis=1).tolist())
+        is_alive, self.is_free = self.inverse_scale[:-1] > 0, ~penalty.any(axis=0)
+        self.has_free_columns = bool((self.is_free & is_alive).any())
+        self.l1, self.l2 = (
+            np.tile(np.append(penalty[k] * self.inverse_scale[:-1] ** (k + 1), 0), self.outputs)
+            for k in range(2)
+        )
 
-    def penalised(self, l1: float = 0, l2: float = 0, factors: Array | None = None) -> "Problem":
+    def penalised(self, penalty: Array) -> "Problem":
         problem = copy.copy(self)
-        problem._penalise(l1, l2, factors)
+        problem._penalise(penalty)
         return problem
 
     def on(
-        self,
-        blocks: Blocks,
-        loss: Fused | None = None,
-        scale: float = 1,
-        columns: Any = ...,
-        factors: Array | None = None,
+        self, blocks: Blocks, penalty: Array | None = None, loss: Fused | None = None
     ) -> "Problem":
-        """With `scale` times this penalty, on these of its columns or else by other factors."""
         problem = Problem(blocks, loss or self.loss, self.outputs, self.fit_intercept, self.limits)
-        if any(self.strengths):
-            l1, l2 = (scale * strength for strength in self.strengths)
-            problem._penalise(l1, l2, self.factors[columns] if factors is None else factors)
+        problem._penalise(self.penalty if penalty is None else penalty)
         return problem
+
+    def of_columns(self, columns: Array) -> "Problem":
+        return self.on(self.blocks.derive(Rows.with_columns, columns), self.penalty[:, columns])
 
     @property
     def hessian_cost(self) -> float:
@@ -215,12 +211,12 @@ class Problem:
             cost = chained(self.loss, *self.blocks.total(Rows.cost, parameters, False))[0]
         except ScoresOverflow:
             return math.inf
-        (l1, l2), sizes = self.strengths, np.abs(parameters[:, :-1])
-        return cost + float((self.factors * sizes * (l1 + l2 / 2 * sizes)).sum())
+        (l1, l2), sizes = self.penalty, np.abs(parameters[:, :-1])
+        return cost + float((sizes * (l1 + l2 / 2 * sizes)).sum())
 
     def is_certain(self, here: Evaluated) -> bool:
         """Whether L2 alone curves the objective enough that it cannot fall much further."""
-        tol, is_curved = self.limits.tol, self.strengths[1] and not self.has_free_columns
+        tol, is_curved = self.limits.tol, self.penalty[1].all()
         if not (is_curved and self.traits.is_convex) or self.optimality(here.slope) > tol:
             return False
         fall = here.slope**2 @ (0.5 / np.where(self.l2 > 0, self.l2, self.typical_curvature))

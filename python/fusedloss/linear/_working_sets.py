@@ -8,7 +8,6 @@ import numpy as np
 
 from fusedloss._inputs import Array
 from fusedloss.linear._problem import Evaluated, Problem, Solution
-from fusedloss.linear.rows import Rows
 
 _FIRST_SIZE = 100
 # From a problem, a start and the iterations so far. Where the loss has kinks, it also gives a way
@@ -45,7 +44,7 @@ def by_working_sets(
         size = min(wanted, problem.width - 2)
         columns = np.sort(np.argpartition(np.where(is_used, -np.inf, -urges), size)[:size])
         places = np.append(columns, -1)
-        part = problem.on(problem.blocks.derive(Rows.with_columns, columns), columns=columns)
+        part = problem.of_columns(columns)
         solution, whole_gradient = solve(part, parameters.take(places, axis=1), iterations)
         solution = solution.mapped(functools.partial(_widened, problem, places))
         parameters, iterations = solution.point, solution.iterations

@@ -158,10 +158,16 @@ class Rows:
             # One outlier can take the mean to where such a loss has hardly any slope.
             target = quantile(self.net_targets(), self.weight, 0.5) * float(self.mass())
         elif traits.is_of_residuals:
-            target = float((self.net_targets() * shares).sum())
+            net = self.net_targets()
+            target = float((_fenced(net, shares) if traits.has_bounded_pull else net) @ shares)
         elif traits.family.kind == "log mean":
-            target = float((self.targets() * shares).sum())
-            offset = shares.sum() if self.offset is None else np.exp(self.offset[0]) @ shares
+            # The best constant is the logarithm of one of these sums over the other.
+            power, shifts = (
+                self.loss._curvature().number,
+                0 if self.offset is None else self.offset[0],
+            )
+            target = float((self.targets() * np.exp((1 - power) * shifts)) @ shares)
+            offset = (np.exp((2 - power) * shifts) * shares).sum()
         elif self.offset is not None:
             offset = self.offset @ shares
         least, largest = shares.min(initial=1, where=shares > 0), shares.max()
@@ -225,6 +231,14 @@ class Rows:
         scores = self.matrix.design.scores(parameters)
         sizes = np.ptp(scores, axis=0) if self.outputs > 1 else np.abs(scores[0])
         return float(sizes.max(initial=0, where=True if self.weight is None else self.weight > 0))
+
+
+def _fenced(values: Array, shares: Array) -> Array:
+    """Within ten times their middle half's range of it."""
+    step = 1 + len(values) // 256
+    sample = np.sort(values[::step][shares[::step] > 0])
+    low, high = sample[[len(sample) // 4, 3 * len(sample) // 4]] if len(sample) else (0, 0)
+    return values.clip(11 * low - 10 * high, 11 * high - 10 * low) if high > low else values
 
 
 class ScoresOverflow(ValueError):
