@@ -19,11 +19,17 @@ HOSTS = ("XGBoost", "LightGBM")
 # Rows, and the number of data sets drawn. One small set's cost hangs on a few rows.
 SIZES = {"1e3": (1_009, 3), "1e5": (100_003, 1)}
 FIRST_SEED = 100
+# Under this ratio the built-in has failed, and the cell would flatter the mean.
+FAILED = 0.1
 TARGETS = {"cost": 1.2, "time": 1.25}
 
 
 def cost_of(host, loss, objective, training, held_out):
     scores = trained(host, objective, training)(held_out.X)
+    if objective is not loss and not np.abs(scores).max() < (
+        700 if loss._traits.is_asymptotic else np.inf
+    ):
+        return np.inf
     scores = scores if objective is loss else best_response(loss, scores)
     return held_out_cost(loss, held_out, scores)
 
@@ -60,7 +66,10 @@ def family(loss):
 
 def summary(name, cells, target):
     ratios = [cell["ratio"] for cell in cells]
-    means = [geometric_mean(x["ratio"] for x in part) for part in group(cells, "size").values()]
+    means = [
+        geometric_mean(x["ratio"] for x in part if x["ratio"] > FAILED)
+        for part in group(cells, "size").values()
+    ]
     missed = f"{sum(ratio > target for ratio in ratios)} of {len(ratios)}"
     return [name, *(f"{x:.2f}" for x in (*means, max(ratios))), missed]
 

@@ -1,20 +1,17 @@
 """Normal equations lose half the digits, so badly conditioned features are first replaced."""
 
 import functools
-from typing import NamedTuple
 
 import numpy as np
 
 from fusedloss._inputs import Array
 from fusedloss._inputs.features import as_features
+from fusedloss.linear._dependence import Directions, directions_of, is_sound, loose_columns
 from fusedloss.linear._matrix import Matrix
-from fusedloss.linear._problem import MOST_FACTORED, Problem, Solution, Solve
+from fusedloss.linear._problem import Problem, Solution, Solve
 from fusedloss.linear.rows import Rows
 
-# An eigenvalue of the correlations under this has too few right digits to solve by.
-_WEAK = 1e-7
 _MOST_REWEIGHTINGS = 100
-_EPS = float(np.finfo(float).eps)
 
 
 def _with_features(rows: Rows, features: object) -> Rows:
@@ -44,23 +41,6 @@ def _combined(rows: Rows, others: Array, parameters: Array) -> Rows:
     )
 
 
-def _entries(rows: Rows) -> Array:
-    matrix = rows.matrix
-    return np.asarray((matrix.features != 0).sum(axis=0)).ravel()
-
-
-def _products(rows: Rows, parameters: Array) -> Array:
-    scores = rows.matrix.design.scores(parameters)
-    scores *= rows.shares()
-    return rows.matrix.design.transposed_product(scores)
-
-
-def _triangle(rows: Rows, parameters: Array) -> Array:
-    scores = rows.matrix.design.scores(parameters)
-    scores *= np.sqrt(rows.shares())
-    return np.asarray(np.linalg.qr(scores.T, "r"))
-
-
 def in_sound_coordinates(solve: Solve, problem: Problem, start: Array | None) -> Solution:
     offsets = np.abs(problem.centre) * problem.inverse_scale[:-1]
     # Sparse sums are centred afterwards, which squares the loss of digits.
@@ -77,77 +57,20 @@ def in_sound_coordinates(solve: Solve, problem: Problem, start: Array | None) ->
     return _checked(problem, solution.mapped(moved), shifted.value_at(solution.point))
 
 
-def _loose_columns(problem: Problem) -> Array:
-    """Those whose penalty is too weak to make a small gradient proof of an optimum."""
-    l1, l2 = (x[: problem.width - 1] for x in (problem.l1, problem.l2))
-    is_alive = problem.inverse_scale[:-1] > 0
-    is_held = (l2 > _WEAK * problem.typical_curvature) | (l1 > 1e-4 * problem.typical_slope)
-    loose = np.flatnonzero(is_alive & ~is_held)
-    if len(loose) and not problem.strengths[0] and problem.width <= MOST_FACTORED:
-        return np.flatnonzero(is_alive)
-    if len(loose) > MOST_FACTORED:  # most are then the levels of factors
-        loose = loose[problem.blocks.total(_entries)[loose] > problem.rows / 20]
-    return loose if 1 < len(loose) <= MOST_FACTORED else loose[:0]
-
-
-def _is_sound(problem: Problem) -> bool:
-    import scipy.linalg
-
-    alive = np.flatnonzero(problem.inverse_scale[:-1])
-    ridge = problem.l2 / problem.typical_curvature
-    for every in dict.fromkeys([problem.thinning, 1]):
-        margin = problem.correlations(every)[np.ix_(alive, alive)]
-        margin.flat[:: len(alive) + 1] += ridge[alive] - _WEAK
-        if not scipy.linalg.lapack.dpotrf(margin.T, clean=False, overwrite_a=True)[1]:
-            return True
-    return False
-
-
-class _Directions(NamedTuple):
-    """As points. The scores of `basis` are orthonormal, and those of `null` are rounding alone."""
-
-    basis: Array
-    null: Array
-    has_weak: bool
-
-
-def _directions(problem: Problem, offsets: Array) -> _Directions:
-    """The weak eigenvectors are refined on the rows, then told apart by a QR of their scores."""
-    alive = np.flatnonzero(problem.inverse_scale[:-1])
-    values, vectors = np.linalg.eigh(problem.correlations(1)[np.ix_(alive, alive)])
-    points = np.zeros((len(alive), problem.width))
-    points[:, alive] = vectors.T
-    is_weak = values < _WEAK
-    strong, weak = points[~is_weak] / np.sqrt(values[~is_weak])[:, None], points[is_weak]
-    if not is_weak.any():
-        return _Directions(strong, weak, False)
-    for _ in range(2):
-        sums = problem.blocks.total(_products, problem.parameters(weak))
-        pulls = problem.standardised(sums).reshape(weak.shape)
-        weak -= pulls @ strong.T @ strong
-        weak[:, -1] -= pulls[:, -1]
-    triangles = problem.blocks.apply(_triangle, problem.parameters(weak))
-    _, sizes, turns = np.linalg.svd(np.vstack([*triangles, np.zeros((len(weak),) * 2)]), False)
-    weak = turns @ weak
-    is_null = sizes < 8 * _EPS * (np.abs(weak[:, :-1]) @ (1 + offsets))
-    basis = np.vstack([strong, weak[~is_null] / sizes[~is_null, None]])
-    return _Directions(basis, weak[is_null], not is_null.all() or sizes.max() > 1e-11)
-
-
 def _rotated(solve: Solve, problem: Problem, start: Array | None, offsets: Array) -> Solution:
-    if len(group := _loose_columns(problem)) == 0:
+    if len(group := loose_columns(problem)) == 0:
         return solve(problem, start)
     is_all = len(group) == np.count_nonzero(problem.inverse_scale[:-1])
     places = np.arange(problem.width) if is_all else np.append(group, -1)
     part = problem if is_all else problem.of_columns(group)
-    if _is_sound(part):
+    if is_sound(part):
         return solve(problem, start)
     if "directions" not in part.kept:
-        part.kept["directions"] = _directions(part, offsets[places[:-1]])
+        part.kept["directions"] = directions_of(part, offsets[places[:-1]])
     *found, has_weak = part.kept["directions"]
     basis, null = (np.zeros((len(points), problem.width)) for points in found)
     basis[:, places], null[:, places] = found
-    directions = _Directions(basis, null, has_weak)
+    directions = Directions(basis, null, has_weak)
     if not has_weak:
         solution = solve(problem, start)
         if problem.penalty[0, group].any():
@@ -168,7 +91,7 @@ def _smallest(problem: Problem, null: Array, parameters: Array) -> Array:
     return parameters - parts.T @ problem.parameters(null)  # type: ignore[no-any-return]
 
 
-def _on_basis(solve: Solve, problem: Problem, group: Array, directions: _Directions) -> Solution:
+def _on_basis(solve: Solve, problem: Problem, group: Array, directions: Directions) -> Solution:
     columns = _smallest(problem, directions.null, problem.parameters(directions.basis))
     own = np.zeros((2, len(columns)))
     if (ridge := problem.penalty[1, group]).any():  # a further turn keeps it a sum over columns
@@ -188,7 +111,7 @@ def _on_basis(solve: Solve, problem: Problem, group: Array, directions: _Directi
     return _checked(problem, solution.mapped(restored), rotated.value_at(solution.point))
 
 
-def _reweighted(solve: Solve, problem: Problem, group: Array, directions: _Directions) -> Solution:
+def _reweighted(solve: Solve, problem: Problem, group: Array, directions: Directions) -> Solution:
     """L1 cannot be rotated, but the parabola that touches it from above can."""
     penalty, (l1, l2) = problem.penalty.copy(), problem.penalty[:, group]
     penalty[0, group], last_value = 0, np.inf

@@ -60,7 +60,7 @@ def solve(problem: Problem, _: Array | None, done: int) -> tuple[Solution, Calla
     if problem.size > MOST_FACTORED:
         raise ValueError(
             f"{problem.loss!r} can fit at most {MOST_FACTORED:,} parameters, and this needs more. "
-            "Use a stronger L1 penalty, a smooth loss, or without Dask an L2 term on every column"
+            "Use a stronger L1 penalty, a smooth loss, or without Dask an L2 term"
         )
     method = _InteriorPoint(problem)
     solution = method.run().mapped(problem.parameters)
