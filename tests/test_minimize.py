@@ -213,6 +213,15 @@ def test_a_wide_lasso(convert):
     np.testing.assert_allclose(result.coef, peer.coef_, 1e-6, 0)
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("weight", [None, np.arange(1111) % 3])
+def test_the_layout_changes_no_fit(dtype, weight):
+    X, y = problem(fl.Huber(), 1111)
+    X[:, 1] = 7
+    by_rows, by_columns = (fit(X.astype(dtype, x), y, "mse", None, weight) for x in "CF")
+    np.testing.assert_allclose(flat(by_columns), flat(by_rows), 1e-12)
+
+
 def test_unscaled_real_data():
     X, y = datasets.load_breast_cancer(return_X_y=True)
     peer = linear_model.LogisticRegression(C=100, solver="newton-cholesky", tol=1e-12).fit(X, y)

@@ -1,6 +1,7 @@
 #include "linear/dense.hpp"
 
 #include <algorithm>
+#include <numeric>
 
 #include "runtime/float_mode.hpp"
 #include "runtime/interrupts.hpp"
@@ -157,7 +158,44 @@ void DenseDesign::gram(const double* weights, const double* centre, std::int64_t
   }
 }
 
+template <class T>
+void DenseDesign::moments_by_column(const double* weights, const double* centre, double* to) const {
+  constexpr std::int64_t kLanes = 8, kPiece = 1024;
+  const std::vector<double> ones(kPiece, 1.0);
+  // The last column is the intercept's.
+  const auto add = [&](const auto* x, bool moves, double middle, std::int64_t j) {
+    to[j] = to[columns + 1 + j] = 0;
+    for (std::int64_t first = 0; first < rows; first += kPiece) {
+      const std::int64_t count = std::min(kPiece, rows - first);
+      const double* weight = weights ? weights + first : ones.data();
+      const auto* own = x + moves * first;
+      double sums[kLanes] = {}, squares[kLanes] = {};
+      const auto take = [&](std::int64_t i, std::int64_t lane) {
+        const double deviation = own[i] - middle, part = weight[i] * deviation;
+        sums[lane] += part, squares[lane] += part * deviation;
+      };
+      std::int64_t i = 0;
+      for (; i + kLanes <= count; i += kLanes)
+        for (std::int64_t lane = 0; lane < kLanes; ++lane) take(i + lane, lane);
+      for (; i < count; ++i) take(i, 0);
+      to[j] += std::accumulate(sums, sums + kLanes, 0.0);
+      to[columns + 1 + j] += std::accumulate(squares, squares + kLanes, 0.0);
+      note_work(count);
+    }
+  };
+  run_ranges(columns + 1, threads_for(4.0 * rows * columns), [&](std::int64_t j, std::int64_t end) {
+    const FloatMode mode;
+    for (; j < std::min(end, columns); ++j)
+      add(reinterpret_cast<const T*>(matrix_.data + j * strides_[1]), true, centre[j], j);
+    if (j < end) add(ones.data(), false, 0, j);
+  });
+}
+
 void DenseDesign::moments(const double* weights, const double* centre, double* to) const {
+  if (runs_ == Runs::kColumns && columns > 1) {
+    return matrix_.dtype == kFloat32 ? moments_by_column<float>(weights, centre, to)
+                                     : moments_by_column<double>(weights, centre, to);
+  }
   const Target& target = current_target();
   const std::int64_t width = columns + 1, step = padded(width),
                      height = rows_within(kFirstCacheBytes, 8 * step, 8, 256);

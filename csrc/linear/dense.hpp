@@ -37,6 +37,8 @@ class DenseDesign final : public Design {
   template <class Use>
   void with_runs(Worker& worker, const RowBlock& block, int half, bool is_staged,
                  const Use& use) const;
+  template <class T>
+  void moments_by_column(const double* weights, const double* centre, double* to) const;
   // Copies rows as float64, `step` apart. Given a centre, it gives the x of `gram`.
   void stage(const Target& target, std::int64_t first, std::int64_t count, const double* centre,
              double* to, std::int64_t step) const;

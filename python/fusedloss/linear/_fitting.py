@@ -45,8 +45,10 @@ class Fitter:
                 for k, level in enumerate(self.loss._traits.levels)
             ] or [Problem(self.blocks, self.loss, self.outputs, *settings)]
 
-    def cost(self, blocks: Blocks, parameters: Array) -> float:
-        return chained(self.loss, *blocks.total(Rows.cost, parameters, False))[0]
+    def costs(self, blocks: Blocks, solutions: list[Solution]) -> Array:
+        means = blocks.total(Rows.costs, np.array([each.point for each in solutions]))
+        function = self.loss._traits.of_mean
+        return np.asarray(function.cost(means) if function else means)
 
     def solve(self, penalty: Penalty | None, start: Array | None) -> Solution:
         # The cost is the mean over the levels, so each on its own is penalised that much more.
@@ -74,7 +76,8 @@ class Fitter:
     def fit_of(self, solution: Solution, penalty: Penalty | None) -> Fit:
         parameters = solution.point + 0.0  # which turns -0 into 0
         coef, intercept = parameters[:, :-1].copy(), parameters[:, -1].copy()
-        value = self.cost(self.blocks, parameters) + (penalty(coef) if penalty else 0)
+        value = chained(self.loss, *self.blocks.total(Rows.cost, parameters, False))[0]
+        value += penalty(coef) if penalty else 0
         fit = Fit(
             coef, intercept, value, not solution.trouble, solution.optimality, solution.iterations
         )

@@ -2,6 +2,7 @@
 
 import functools
 import math
+from collections.abc import Callable
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from fusedloss.linear import _dual, _interior, _lbfgs, _newton
 from fusedloss.linear._outliers import beside_wild_targets
 from fusedloss.linear._problem import MOST_FACTORED, Evaluated, Problem, Solution
 from fusedloss.linear._working_sets import by_working_sets
+from fusedloss.linear.definition import chained
 from fusedloss.linear.rows import Rows
 
 
@@ -21,16 +23,13 @@ def solve(problem: Problem, start: Array | None) -> Solution:
     if problem.traits.of_mean and not any(problem.strengths):
         # The same optimum, and smooth even at a perfect fit.
         problem = problem.on(problem.blocks, loss=problem.loss._averaged)
-    here = problem.evaluate(problem.start())
-    first_value = here.value
+    first_value = problem.evaluate(problem.start()).value
     if not math.isfinite(first_value):
         raise ValueError("the loss overflows even for a constant model: rescale y or the offset")
-    if start is not None:
-        here = min(problem.evaluate(problem.point_of(start)), here, key=lambda x: x.value)
     if not problem.traits.is_redescending:
-        return _smooth(problem, here, first_value)
+        return _smooth(problem, start, first_value)
     # Such a loss may see no slope from a constant, so a robust convex fit is a second start.
-    starts = here, problem.evaluate(problem.point_of(_robust_fit(problem, start)))
+    starts = start, _robust_fit(problem, start)
     solutions = [_smooth(problem, each, first_value) for each in starts]
     return min(solutions, key=lambda x: problem.value_at(x.point))
 
@@ -46,8 +45,7 @@ def _piecewise(problem: Problem, start: Array | None) -> Solution:
         if not (solution.trouble and can_factor):
             return solution
     if problem.strengths[0]:
-        here = problem.evaluate(problem.start() if start is None else problem.point_of(start))
-        return by_working_sets(problem, here, _interior.solve, _interior.MOST_FACTORED)
+        return by_working_sets(problem, start, _interior.solve, _interior.MOST_FACTORED)
     return _interior.solve(problem, None, 0)[0]
 
 
@@ -60,9 +58,15 @@ def _robust_fit(problem: Problem, start: Array | None) -> Array:
     return beside_wild_targets(solve, robust, start).point
 
 
-def _smooth(problem: Problem, here: Evaluated, first_value: float) -> Solution:
+def _better_start(problem: Problem, start: Array | None) -> Evaluated:
+    points = [problem.start()] if start is None else [problem.point_of(start), problem.start()]
+    return min(map(problem.evaluate, points), key=lambda x: x.value)
+
+
+def _smooth(problem: Problem, start: Array | None, first_value: float) -> Solution:
     if problem.strengths[0] and not _newton.is_thin(problem):
-        return by_working_sets(problem, here, functools.partial(_newton_from, first_value))
+        return by_working_sets(problem, start, functools.partial(_newton_from, first_value))
+    here = _better_start(problem, start)
     work = problem.entries * problem.outputs * problem.hessian_cost
     is_quadratic = problem.is_quadratic and not problem.traits.of_mean
     if problem.strengths[0] or is_quadratic or problem.size > MOST_FACTORED or work <= 1e6:
@@ -72,9 +76,13 @@ def _smooth(problem: Problem, here: Evaluated, first_value: float) -> Solution:
 
 def _newton_from(
     first_value: float, problem: Problem, start: Array | None, iterations: int
-) -> tuple[Solution, None]:
-    here = problem.evaluate(problem.start() if start is None else problem.point_of(start))
-    return _newton.solve(problem, here, first_value, iterations), None
+) -> tuple[Solution, Callable[[], Array]]:
+    solution = _newton.solve(problem, _better_start(problem, start), first_value, iterations)
+
+    def whole_gradient() -> Array:
+        return chained(problem.loss, *problem.blocks.total(Rows.whole_cost, solution.point))[1]
+
+    return solution, whole_gradient
 
 
 def _from_lbfgs(problem: Problem, here: Evaluated, first_value: float) -> Solution:

@@ -149,19 +149,17 @@ def trace_path(
                 troubles.append(f"at {each!r}: {solution.trouble}")
             yield solution
 
-    folds = [] if cv is None else _folds(fitter, cv)
-    costs = np.array(
-        [
-            [[own.cost(part, x.point) for part in (own.blocks, held_out)] for x in solutions(own)]
-            for own, held_out in folds
-        ]
-    )
+    def costs_of(own: Fitter, held_out: Blocks) -> Array:
+        found = list(solutions(own))
+        return np.column_stack([own.costs(part, found) for part in (own.blocks, held_out)])
+
+    costs = np.array([] if cv is None else [costs_of(*fold) for fold in _folds(fitter, cv)])
     if cv is not None and len(costs) == 0:
         raise ValueError("cv holds no splits, or none with two classes to train on")
     whole = list(solutions(fitter))
     fits = list(map(fitter.fit_of, whole, penalties))
     if cv is None:
-        costs = np.array([[[fitter.cost(fitter.blocks, x.point), np.nan] for x in whole]])
+        costs = np.array([[[cost, np.nan] for cost in fitter.costs(fitter.blocks, whole)]])
     with np.errstate(all="ignore"):
         deviations = costs[..., 1] - costs[..., 1].mean(axis=0)
         stderr = np.sqrt((deviations**2).mean(axis=0) / np.float64(len(costs) - 1))

@@ -186,15 +186,34 @@ class Problem:
         gradient[:, :-1] -= gradient[:, -1:] * self.centre
         return (gradient * self.inverse_scale).ravel()
 
+    def _cost_of(self, point: Array) -> tuple[float, Array]:
+        cost, gradient = self.blocks.total(Rows.cost, self.parameters(point), True)
+        return cost, self.standardised(gradient)
+
+    def _mean_loss(self, point: Array) -> tuple[float, Array]:
+        """And its gradient. A path asks for the start's many times."""
+        if "start" not in self.kept:
+            self.kept["start"] = self._cost_of(self.start())
+        (first, gradient), step = self.kept["start"], point - self.start()
+        if not step.any():
+            return first, gradient
+        if self.is_quadratic and self.strengths[0] and 1 in self.kept:
+            # The Hessian then knows it all, but for the digits that a near perfect fit cancels.
+            rise = self.correlations(1) @ step * self.mean_curvature
+            cost = first + float((gradient + rise / 2) @ step)
+            if cost > 1e-4 * (first + self.mean_curvature * float(step @ step)):
+                return cost, gradient + rise
+        return self._cost_of(point)
+
     def evaluate(self, point: Array) -> Evaluated:
         """The value is infinite where anything overflows."""
         try:
-            cost, gradient = self.blocks.total(Rows.cost, self.parameters(point), True)
+            cost, gradient = self._mean_loss(point)
         except ScoresOverflow:
             return Evaluated(point, math.inf, math.inf, point, point)
         cost, gradient = chained(self.loss, cost, gradient)
         pull = self.l2 * point
-        value, gradient = cost + float(pull @ point) / 2, self.standardised(gradient) + pull
+        value, gradient = cost + float(pull @ point) / 2, gradient + pull
         slope = gradient
         if self.strengths[0]:
             value += float(self.l1 @ np.abs(point))

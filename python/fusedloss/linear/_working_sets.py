@@ -7,12 +7,12 @@ from collections.abc import Callable
 import numpy as np
 
 from fusedloss._inputs import Array
-from fusedloss.linear._problem import Evaluated, Problem, Solution
+from fusedloss.linear._problem import Problem, Solution
 
 _FIRST_SIZE = 100
-# From a problem, a start and the iterations so far. Where the loss has kinks, it also gives a way
-# to the gradient of every column, with the slopes that it chose there.
-SolvePart = Callable[[Problem, Array | None, int], tuple[Solution, Callable[[], Array] | None]]
+# From a problem, a start and the iterations so far. It also gives a way to the cost's gradient in
+# every column, with the slopes that it chose at any kinks.
+SolvePart = Callable[[Problem, Array | None, int], tuple[Solution, Callable[[], Array]]]
 
 
 def _widened(problem: Problem, places: Array, part: Array) -> Array:
@@ -22,9 +22,11 @@ def _widened(problem: Problem, places: Array, part: Array) -> Array:
 
 
 def by_working_sets(
-    problem: Problem, here: Evaluated, solve: SolvePart, most_parameters: float = math.inf
+    problem: Problem, start: Array | None, solve: SolvePart, most_parameters: float = math.inf
 ) -> Solution:
-    parameters, gradient = problem.parameters(here.point), here.gradient
+    parameters = problem.parameters(problem.start()) if start is None else start
+    # It only picks the first set, so on a path the last fit's serves.
+    gradient = problem.kept.get("gradient", problem.evaluate(problem.start()).gradient)
     strengths, slope = problem.l1[: problem.width - 1], problem.typical_slope
     allowed = np.minimum(strengths / 1000, slope) * problem.limits.tol + 1e-14 * slope
     most = most_parameters / problem.outputs - 1
@@ -48,11 +50,8 @@ def by_working_sets(
         solution, whole_gradient = solve(part, parameters.take(places, axis=1), iterations)
         solution = solution.mapped(functools.partial(_widened, problem, places))
         parameters, iterations = solution.point, solution.iterations
-        urges = urges_of(
-            problem.standardised(whole_gradient())
-            if whole_gradient
-            else problem.evaluate(problem.point_of(parameters)).gradient
-        )
+        gradient = problem.kept["gradient"] = problem.standardised(whole_gradient())
+        urges = urges_of(gradient)
         outside = np.maximum(urges, 0)
         outside[columns] = 0
         if solution.trouble or (outside <= allowed).all():

@@ -139,6 +139,23 @@ class Rows:
                 "the scores X @ w overflow, or X or y has changed since the objective was made"
             ) from None
 
+    def whole_cost(self, parameters: Array) -> tuple[float, Array]:
+        """With the gradient in the columns outside the working set too."""
+        cost, (slopes,) = self._derivatives(self.scores(parameters), 1)
+        return cost, self.whole.design.transposed_product(slopes)
+
+    def costs(self, models: Array) -> Array:
+        """Of several models' parameters, in few reads of X."""
+        rows, found = self.matrix.rows, []
+        step = 1 + (1 << 22) // (rows * self.outputs)
+        for first in range(0, len(models), step):
+            parameters = models[first : first + step].reshape(-1, models.shape[-1])
+            for scores in self.matrix.design.scores(parameters).reshape(-1, self.outputs, rows):
+                z = scores if self.offset is None else scores + self.offset
+                z, y = z.T if self.outputs > 1 else z[0], Input("y", self.y)
+                found.append(self.loss._evaluate(0, y, z, self.weight, "sum", None))
+        return np.asarray(np.array(found) * (self.factor / len(self._parts)))
+
     def _find_moments(self) -> tuple[Array, Array]:
         centre = self.matrix.row(0 if self.weight is None else int(self.weight.argmax()))
         return centre, self.matrix.moments(self.weight, centre)
