@@ -48,7 +48,8 @@ def is_sound(problem: Problem) -> bool:
 
     alive = np.flatnonzero(problem.inverse_scale[:-1])
     ridge = problem.l2 / problem.typical_curvature
-    for every in dict.fromkeys([problem.thinning, 1]):
+    needs_all_rows = problem.is_quadratic and not problem.traits.of_mean  # for its Hessian
+    for every in dict.fromkeys([1 if needs_all_rows else problem.sample_step or 1, 1]):
         margin = problem.correlations(every)[np.ix_(alive, alive)]
         margin.flat[:: len(alive) + 1] += ridge[alive] - _WEAK
         if not scipy.linalg.lapack.dpotrf(margin.T, clean=False, overwrite_a=True)[1]:

@@ -10,9 +10,8 @@ def _whitening(problem: Problem) -> Array:
     """T, such that T^T H T is about the identity for each output's Hessian H; or its diagonal."""
     import scipy.linalg
 
-    l2, width = problem.l2[: problem.width], problem.width
-    every = problem.thinning
-    if not problem.is_dense or problem.rows < 20 * width * (1 + width // (20 * problem.outputs)):
+    l2 = problem.l2[: problem.width]
+    if not (every := problem.sample_step):
         return np.asarray(1 / np.sqrt(problem.typical_curvature + l2))
     sums = problem.correlations(every)
     scale = 1 / np.sqrt(np.where(sums.diagonal() > 0, sums.diagonal(), np.inf))

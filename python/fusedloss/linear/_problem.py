@@ -149,13 +149,10 @@ class Problem:
         return 3 + sums + self.size**3 / 10 / (self.entries * self.outputs + 1e6)
 
     @property
-    def thinning(self) -> int:
-        """One in so many rows make a fair sample of a dense X, which costs about one sweep."""
+    def sample_step(self) -> int:
+        """One in so many rows make a fair sample, which costs about one sweep. 0 if none does."""
         every = 1 + self.width // (20 * self.outputs)
-        is_needed = self.is_quadratic and not self.traits.of_mean
-        return (
-            every if self.is_dense and self.rows >= 20 * self.width * every and not is_needed else 1
-        )
+        return every if self.is_dense and self.rows >= 20 * self.width * every else 0
 
     def correlations(self, every: int) -> Array:
         """The mean products of the standardised columns and the intercept's, from a sample."""
