@@ -128,6 +128,14 @@ def test_a_linear_objective_over_blocks(client, loss, penalty):
     np.testing.assert_allclose(fit.coef, local.minimize().coef, 1e-6)
 
 
+def test_an_offset_is_split_with_the_rows(client):
+    X, y = problem(loss := fl.PoissonLogLink())
+    offset = np.sin(np.arange(120))
+    spread = adapter.LinearObjective(da.from_array(X, (50, 5)), y, loss, offset=offset)
+    local = fl.LinearObjective(X, y, loss, offset=offset)
+    np.testing.assert_allclose(spread.minimize().coef, local.minimize().coef, 1e-6)
+
+
 def test_blocks_stay_on_their_workers(client):
     def received():
         return sum(
