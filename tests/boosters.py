@@ -16,6 +16,13 @@ def signal(rows=3000, seed=0):
     return X, np.sin(3 * X[:, 0]) + X[:, 1] + 1.5 * X[:, 2] * X[:, 3]
 
 
+X, SIGNAL = signal(4000)
+NOISE = np.random.default_rng(1).standard_t(3, 4000) / 5
+WEIGHT = np.random.default_rng(2).uniform(0.2, 3, 4000)
+TRAIN, TEST = np.s_[:2000], np.s_[2000:]
+CLASSES = np.digitize(SIGNAL + NOISE, [-0.8, 0.3])
+
+
 def with_xgboost(loss, X, y, weight=None, rounds=100, **params):
     """Each trainer gives a function for raw scores. A dict in place of a loss is a built-in."""
     data = xgb.DMatrix(X, y, weight=weight)
