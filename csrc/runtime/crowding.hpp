@@ -6,12 +6,9 @@
 #include <algorithm>
 #include <atomic>
 #include <chrono>
+#include <cstdio>
 #include <optional>
 #include <utility>
-
-#if defined(__linux__)
-#include <sys/resource.h>
-#endif
 
 namespace fusedloss {
 
@@ -39,13 +36,17 @@ class Crowding {
     return began - last_busy_.load(std::memory_order_relaxed) > kLeastStall;
   }
 
-  // Whether the system has taken this thread's core away since it last asked.
+  // Whether this thread has had to wait for its core since it last asked. Being preempted proves
+  // nothing: an idle machine does that every few milliseconds, for some microseconds.
   static bool was_displaced() {
 #if defined(__linux__)
-    thread_local long seen = 0;
-    rusage usage;
-    return getrusage(RUSAGE_THREAD, &usage) == 0 &&
-           std::exchange(seen, usage.ru_nivcsw) != usage.ru_nivcsw;
+    thread_local long long seen = 0;
+    long long waited = seen;
+    if (std::FILE* times = std::fopen("/proc/thread-self/schedstat", "re")) {
+      if (std::fscanf(times, "%*s %lld", &waited) != 1) waited = seen;
+      std::fclose(times);
+    }
+    return std::chrono::nanoseconds(waited - std::exchange(seen, waited)) > kLeastStall;
 #else
     return false;
 #endif
