@@ -25,6 +25,8 @@ template <class T, class Index> class Piece {
       reach = runs_.end[end_run_++];
     to_ = reach < from_ ? from_ : reach < from_ + kPiece ? reach : from_ + kPiece;
     size = to_ - from_;
+    has_gaps_ = end_run_ + kRunsAhead < runs_.count && reach == to_ && runs_.begin[end_run_] != to_;
+    if (has_gaps_) fetch(end_run_ + kRunsAhead);
     values = static_cast<const T*>(runs_.values) + from_;
     const Index* __restrict given = static_cast<const Index*>(runs_.indices) + from_;
     const Offset first = Offset(runs_.first), last = Offset(runs_.length - 1);
@@ -47,9 +49,7 @@ template <class T, class Index> class Piece {
 
   // Calls `visit(e)` for each entry, and asks for those of a later piece meanwhile.
   template <class Visit> FL_INLINE void for_each_entry(const Visit& visit) const {
-    const bool has_gaps = end_run_ + 1 < runs_.count && runs_.end[end_run_ - 1] == to_ &&
-                          runs_.begin[end_run_] != to_;
-    const std::int64_t count = size, later = has_gaps ? runs_.begin[end_run_ + 1] : to_;
+    const std::int64_t count = size, later = has_gaps_ ? from_ : to_;
     std::int64_t e = 0;
     for (; e + 8 <= count; e += 8) {
       prefetch(reinterpret_cast<std::uintptr_t>(runs_.values) + (later + e) * sizeof(T));
@@ -65,6 +65,20 @@ template <class T, class Index> class Piece {
   alignas(64) Offset index[kPiece];
 
  private:
+  // Memory cannot foresee where the runs after a gap lie, and takes several of them to answer.
+  FL_INLINE void fetch(std::size_t run) const {
+    const std::int64_t begin = runs_.begin[run],
+                       end = runs_.end[run] < begin + kPiece ? runs_.end[run] : begin + kPiece;
+    const auto lines = [&](const void* array, std::int64_t item) FL_INLINE_LAMBDA {
+      const auto base = reinterpret_cast<std::uintptr_t>(array);
+      for (auto at = (base + begin * item) & ~63; at < base + end * item; at += 64)
+        prefetch_far(at);
+    };
+    lines(runs_.values, sizeof(T)), lines(runs_.indices, sizeof(Index));
+  }
+
+  static constexpr std::size_t kRunsAhead = 4;
+  bool has_gaps_ = false;
   const SparseRuns runs_;
   std::int64_t from_ = 0, to_;
   std::size_t first_run_ = 0, end_run_ = 0;

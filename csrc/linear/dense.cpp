@@ -30,6 +30,11 @@ DenseDesign::DenseDesign(const View& matrix)
     return;
   if (strides_[0] == size) {
     runs_ = Runs::kColumns;
+    if (rows > 1 && strides_[1] == rows * size && 64 * columns * size > 2 * kSecondCacheBytes) {
+      const std::ptrdiff_t shape[] = {columns, rows}, strides[] = {strides_[1], size};
+      transposed_ =
+          std::make_unique<DenseDesign>(View{matrix.data, matrix.dtype, false, 2, shape, strides});
+    }
   } else if (strides_[1] == size && (strides_[0] == columns * size || columns == padded(columns))) {
     runs_ = Runs::kRows;
   }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <memory>
 #include <vector>
 
 #include "ops/reduction.hpp"
@@ -63,6 +64,13 @@ class Design {
   virtual void add_scores(Worker& worker, const RowBlock& block) const = 0;
   virtual void add_gradient(Worker& worker, const RowBlock& block, bool was_scored,
                             double* gradient) const = 0;
+
+  // Set where a block of rows would hold too little of each column for memory to stream. A sweep
+  // then reads whole columns, twice.
+  std::unique_ptr<Design> transposed_;
+
+ private:
+  Tally sweep_twice(const Sweep& sweep) const;
 };
 
 }  // namespace fusedloss

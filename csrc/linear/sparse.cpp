@@ -20,7 +20,10 @@ SparseDesign::SparseDesign(const Compressed& matrix, std::int64_t row_count,
     : Design(row_count, column_count),
       matrix_(matrix),
       height_(std::clamp<std::int64_t>(8192 / (matrix.entries / rows + 1) / 64 * 64, 64, 512)) {
-  if (!matrix.is_by_rows) cut_columns();
+  if (matrix.is_by_rows || cut_columns()) return;
+  Compressed turned = matrix;
+  turned.is_by_rows = true;
+  transposed_ = std::make_unique<SparseDesign>(turned, columns, rows);
 }
 
 // Clamped, as the indices are, in case the matrix has changed since its check.
@@ -29,12 +32,12 @@ std::int64_t SparseDesign::start(std::int64_t run) const {
                                   matrix_.entries);
 }
 
-// A block should hold several entries of each column. Unsorted columns can only be one block.
-void SparseDesign::cut_columns() {
+// A block should hold a long run of each column, and the columns must be sorted.
+bool SparseDesign::cut_columns() {
   std::int64_t blocks = 1;
-  while (blocks < 64 && 2 * blocks * 1024 <= rows &&
-         matrix_.entries >= (blocks > 1 ? 128 : 8) * blocks * columns)
+  while (blocks < 64 && 2 * blocks * 1024 <= rows && matrix_.entries >= 192 * blocks * columns)
     blocks *= 2;
+  if (blocks == 1) return false;
   height_ = padded((rows + blocks - 1) / blocks);
   cuts_.resize((blocks + 1) * columns);
   bool is_sorted = true;
@@ -50,10 +53,7 @@ void SparseDesign::cut_columns() {
     }
     cuts_[blocks * columns + j] = end;
   }
-  if (is_sorted) return;
-  height_ = padded(rows);
-  cuts_.resize(2 * columns);
-  for (std::int64_t j = 0; j < columns; ++j) cuts_[j] = start(j), cuts_[columns + j] = start(j + 1);
+  return is_sorted;
 }
 
 SparseRuns SparseDesign::runs(Worker& worker, const RowBlock& block) const {

@@ -60,7 +60,7 @@ class SparseDesign final : public Design {
                     double* gradient) const override;
 
   std::int64_t start(std::int64_t run) const;
-  void cut_columns();
+  bool cut_columns();
   SparseRuns runs(Worker& worker, const RowBlock& block) const;
   const SparseProducts& products(const Worker& worker) const {
     return worker.target.products.sparse[matrix_.has_wide_values][matrix_.has_wide_indices];
