@@ -12,6 +12,8 @@ namespace fusedloss {
 namespace {
 
 constexpr int kHistory = 5;
+// Measured on text: how many constant columns' worth of coupling a sweep should feel.
+constexpr double kFeltColumns = 6;
 
 // An entry times the root of its row's curvature. The step needs no more digits than float32's.
 struct Entry {
@@ -19,17 +21,20 @@ struct Entry {
   float value;
 };
 
-// In units that give it a length of 1. The intercept is always at its best, which takes `mean`
-// times its own unit column out of each.
+// In units that give it a length of 1. `mean` is its part along a constant column of length 1.
 struct Column {
   std::int64_t begin, end;
-  double length, mean, bend, start, gradient, l1, l2;
+  double length, mean, spread, start, gradient, l1, l2;
 };
 
-// `moved` is the columns times their steps, and `along` its part along the intercept's column.
+// `moved` is the columns times their steps, and `along` its part along the constant column.
+//
+// An intercept is always at its best, which takes that part away. Without one, it couples all the
+// common columns, and descent crawls. So a sweep feels only a share of it, and for the rest its
+// `lagged` value: the method of multipliers.
 struct Iterate {
   std::vector<double> x, moved;
-  double along;
+  double along, lagged;
 };
 
 // The weights, adding up to 1, that make the shortest combination of the last sweeps' moves.
@@ -58,11 +63,11 @@ bool mix(const Iterate* history, double* weights) {
 class Descent {
  public:
   Descent(const SparseDesign& X, const ColumnProblem& p, const double* coefficients)
-      : now_{{}, std::vector<double>(X.rows), 0} {
+      : now_{{}, std::vector<double>(X.rows), 0, 0}, has_intercept_(p.has_intercept) {
     std::vector<double> roots(X.rows), scaled(X.rows + 1);
     for (std::int64_t i = 0; i < X.rows; ++i)
       roots[i] = std::sqrt(p.curvature[i]), total_ += p.curvature[i];
-    per_root_ = p.has_intercept && total_ > 0 ? 1 / std::sqrt(total_) : 0;
+    per_root_ = total_ > 0 ? 1 / std::sqrt(total_) : 0;
     std::int64_t room = 1, size = 0;
     for (std::int64_t k = 0; k < p.count; ++k) room += X.size_of(p.columns[k]);
     entries_ = Buffer<Entry>(room);
@@ -83,30 +88,39 @@ class Descent {
       const double mean =
           per_root_ * sum_over(0, count, [&](auto e) { return own[e].value * roots[own[e].row]; });
       const double l2 = p.l2[k] * unit * unit;
-      columns_.push_back({size, size + count, length, mean,
-                          std::max(square - mean * mean, 1e-12) + l2, coefficients[k] * length,
-                          p.gradient[k] * unit - mean * per_root_ * p.intercept_gradient,
-                          p.l1[k] * unit, l2});
+      columns_.push_back(
+          {size, size + count, length, mean, std::max(square - mean * mean, 1e-12),
+           coefficients[k] * length,
+           p.gradient[k] * unit - mean * per_root_ * p.intercept_gradient * has_intercept_,
+           p.l1[k] * unit, l2});
       now_.x.push_back(columns_.back().start);
-      size += count;
+      size += count, coupling_ += mean * mean;
       note_work(1 + count);
     }
+    felt_ = has_intercept_ ? 0 : std::min(kFeltColumns / coupling_, 1.0);
   }
 
   ColumnStep run(const ColumnProblem& p, double* coefficients) {
     const double goal = p.forcing * p.forcing * sweep(true);
     bool is_solved = goal == 0;
     Iterate history[kHistory + 1];
+    double last_value = 0;
     for (std::int64_t done = 1; done < p.sweeps && !is_solved; ++done) {
       history[0] = now_;
       int kept = 0;
       while (kept < kHistory && (++done, sweep(false) > goal)) history[++kept] = now_;
       if (kept == kHistory) extrapolate(history);
       is_solved = sweep(true) <= goal;
+      if (has_intercept_ || felt_ == 1) continue;
+      // The lag may swing, where plain descent cannot.
+      const double next_value = value(now_);
+      if (!(next_value < last_value)) felt_ = 1, is_solved = false;
+      last_value = next_value;
     }
     for (std::size_t k = 0; k < columns_.size(); ++k)
       if (now_.x[k] != columns_[k].start) coefficients[k] = now_.x[k] / columns_[k].length;
-    return {-per_root_ * (per_root_ * p.intercept_gradient + now_.along), is_solved};
+    const double intercept = -per_root_ * (per_root_ * p.intercept_gradient + now_.along);
+    return {has_intercept_ ? intercept : 0, is_solved};
   }
 
  private:
@@ -118,23 +132,27 @@ class Descent {
       double& x = now_.x[k];
       if (x == 0 && !visits_zeros) continue;
       const Column& c = columns_[k];
-      const double gradient = c.gradient + c.l2 * (x - c.start) - c.mean * now_.along +
-                              sum_over(c.begin, c.end, [&](std::int64_t e) {
-                                return entries[e].value * moved[entries[e].row];
-                              });
-      const double next = shrunk(x - gradient / c.bend, c.l1 / c.bend), change = next - x;
+      const double gradient =
+          c.gradient + c.l2 * (x - c.start) - c.mean * (1 - felt_) * (now_.along - now_.lagged) +
+          sum_over(c.begin, c.end,
+                   [&](std::int64_t e) { return entries[e].value * moved[entries[e].row]; });
+      const double bend = c.spread + felt_ * c.mean * c.mean + c.l2;
+      const double next = shrunk(x - gradient / bend, c.l1 / bend), change = next - x;
       note_work(1 + (c.end - c.begin) / 16);
       if (change == 0) continue;
-      x = next, now_.along += change * c.mean, squares += c.bend * change * change;
+      x = next, now_.along += change * c.mean, squares += bend * change * change;
       for (std::int64_t e = c.begin; e < c.end; ++e)
         moved[entries[e].row] += change * entries[e].value;
     }
-    return squares;
+    if (has_intercept_) return squares;
+    const double lag = now_.along - now_.lagged;
+    now_.lagged += felt_ * lag;
+    return squares + coupling_ * felt_ * felt_ * lag * lag * (felt_ < 1);
   }
 
   double value(const Iterate& at) const {
     const auto square = [&](std::int64_t i) { return at.moved[i] * at.moved[i]; };
-    double sum = (sum_over(0, at.moved.size(), square) - at.along * at.along) / 2;
+    double sum = (sum_over(0, at.moved.size(), square) - has_intercept_ * at.along * at.along) / 2;
     for (std::size_t k = 0; k < columns_.size(); ++k) {
       const Column& c = columns_[k];
       const double step = at.x[k] - c.start;
@@ -154,6 +172,7 @@ class Descent {
       for (std::size_t i = 0; i < mixed.moved.size(); ++i)
         mixed.moved[i] += weights[a] * (part.moved[i] - now_.moved[i]);
       mixed.along += weights[a] * (part.along - now_.along);
+      mixed.lagged += weights[a] * (part.lagged - now_.lagged);
     }
     if (value(mixed) < value(now_)) std::swap(mixed, now_);
   }
@@ -161,7 +180,8 @@ class Descent {
   Iterate now_;
   Buffer<Entry> entries_;
   std::vector<Column> columns_;
-  double total_ = 0, per_root_ = 0;
+  const bool has_intercept_;
+  double total_ = 0, per_root_ = 0, coupling_ = 0, felt_ = 0;
 };
 
 }  // namespace

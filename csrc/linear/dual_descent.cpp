@@ -5,6 +5,7 @@
 #include <random>
 
 #include "linear/coordinate_descent.hpp"
+#include "runtime/buffer.hpp"
 #include "runtime/float_mode.hpp"
 #include "runtime/interrupts.hpp"
 
@@ -162,16 +163,17 @@ template <class Rule> class Descent {
   std::int64_t outputs() const { return Rule::kIsSingle ? 1 : p_.outputs; }
 
   void copy_rows(const SparseDesign& X) {
-    indices_.reserve(X.entries()), values_.reserve(X.entries());
-    double mean_square = 0;
-    for (std::int64_t i = 0; i < X.rows; ++i) {
-      if (!(p_.shares[i] > 0)) continue;
-      Row row{i, std::int64_t(values_.size()), 0, 0};
+    indices_ = Buffer<std::int32_t>(X.entries()), values_ = Buffer<double>(X.entries());
+    std::int32_t* indices = indices_.get();
+    double *values = values_.get(), mean_square = 0;
+    for (std::int64_t i = 0, end = 0; i < X.rows; ++i) {
+      if (!(p_.shares[i] > 0) || X.size_of(i) > X.entries() - end) continue;
+      Row row{i, end, 0, 0};
       X.for_each_in(i, [&](std::int64_t j, double x) {
-        indices_.push_back(std::int32_t(j)), values_.push_back(x *= scales_[j]);
-        row.give += x * x;
+        indices[end] = std::int32_t(j), values[end++] = x * scales_[j];
       });
-      row.end = values_.size();
+      row.end = end;
+      row.give = sum_over(row.begin, end, [&](auto e) { return values[e] * values[e]; });
       mean_square += p_.shares[i] * row.give;
       rows_.push_back(row);
       note_work(1 + row.end - row.begin);
@@ -216,8 +218,8 @@ template <class Rule> class Descent {
   }
 
   Verdict judge(const Row& row) {
-    const std::int32_t* indices = indices_.data();
-    const double *values = values_.data(), *weights = weights_.data();
+    const std::int32_t* indices = indices_.get();
+    const double *values = values_.get(), *weights = weights_.data();
     for (std::int64_t k = 0; k < outputs(); ++k)
       scores_[k] = sum_over(0, p_.anchored, [&](auto a) {
         return anchored_of(row)[a] * anchored_[k * p_.anchored + a];
@@ -319,8 +321,9 @@ template <class Rule> class Descent {
   const std::int64_t columns_;
   double* anchored_;
   std::vector<double> weights_, duals_, pulls_, scores_, changes_;
-  std::vector<double> scales_, thresholds_, gives_, values_;
-  std::vector<std::int32_t> indices_;
+  std::vector<double> scales_, thresholds_, gives_;
+  Buffer<double> values_;
+  Buffer<std::int32_t> indices_;
   std::vector<Row> rows_, active_;
   double anchor_give_ = 0, work_ = 0;
   std::mt19937_64 random_;

@@ -15,25 +15,25 @@ def _heavy_columns(problem: Problem) -> Array:
     (l1, l2), alive = problem.penalty, np.flatnonzero(problem.inverse_scale[:-1])
     means = 0 if problem.is_dense else problem.centre[alive]
     energy = (problem.inverse_scale[alive] ** -2 + means**2) / l2[alive]
-    order = np.argsort(-energy)
-    top, rest = np.split(order, [min(_MOST_HEAVY, len(alive) // 4)])
+    if (count := min(_MOST_HEAVY, len(alive) // 4)) == 0:
+        return alive[:0]
+    top, rest = np.split(np.argpartition(-energy, count), [count])
     return np.sort(alive[top[(energy[top] > energy[rest].sum() / 4) & (l1[alive[top]] == 0)]])
 
 
-def serves(problem: Problem) -> bool:
+def solve(problem: Problem, passes: float) -> Solution | None:
+    """None unless the rows are at hand, and all but the heavy columns have an L2 term."""
     if not (problem.is_local and problem.strengths[1]):
-        return False
-    has_ridge = (problem.penalty[1] > 0) | (problem.inverse_scale[:-1] == 0)
-    return bool(np.delete(has_ridge, _heavy_columns(problem)).all())
-
-
-def solve(problem: Problem, passes: float) -> Solution:
+        return None
+    heavy = _heavy_columns(problem)
+    if not np.delete((problem.penalty[1] > 0) | (problem.inverse_scale[:-1] == 0), heavy).all():
+        return None
     (rows,), tol = problem.blocks.apply(lambda rows: rows), problem.limits.tol
     matrix, centre = rows.matrix, problem.centre * problem.is_dense
     if problem.is_dense:  # where the rows are far less alike once they are centred
         matrix = Matrix(matrix.features - centre)
     # The heavy columns join the intercept's, and an infinite strength takes them out of X.
-    heavy = np.append(_heavy_columns(problem), problem.width - 1)
+    heavy = np.append(heavy, problem.width - 1)
     points = np.zeros((len(heavy), problem.width))
     points[np.arange(len(heavy)), heavy] = 1
     anchored = problem.parameters(points)

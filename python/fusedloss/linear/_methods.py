@@ -38,11 +38,11 @@ def _piecewise(problem: Problem, start: Array | None) -> Solution:
     can_factor = problem.size <= _interior.MOST_FACTORED
     is_tall_and_dense = problem.is_dense and problem.rows > 2 * problem.size
     is_cheap = can_factor and (is_tall_and_dense or problem.hessian_cost < 30)
-    if _dual.serves(problem) and not is_cheap:
+    if not is_cheap:
         # It may crawl on unscaled features, so it gets about half the other method's time.
         passes = 5 * problem.hessian_cost if can_factor else math.inf
         solution = _dual.solve(problem, min(passes, 10 * problem.limits.max_iter))
-        if not (solution.trouble and can_factor):
+        if solution and not (solution.trouble and can_factor):
             return solution
     if problem.strengths[0]:
         return by_working_sets(problem, start, _interior.solve, _interior.MOST_FACTORED)

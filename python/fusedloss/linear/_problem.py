@@ -87,6 +87,7 @@ class Problem:
         # What is the same under every penalty, and so is found once for a path.
         self.kept: dict[Any, Any] = {}
         mean, variance = pooled([x.moments for x in parts])
+        self.mean = mean
         self.centre = mean if fit_intercept else np.zeros_like(mean)
         variance = variance if fit_intercept else variance + mean**2
         if not np.isfinite(variance).all():
@@ -95,6 +96,8 @@ class Problem:
             )
         deviation = np.append(np.sqrt(variance), fit_intercept)
         self.inverse_scale = 1 / np.where(deviation > 0, deviation, np.inf)
+        # Of the standardised columns, which only an intercept can centre.
+        self.means = np.append(mean - self.centre, 0) * self.inverse_scale
         self.width, self.size = len(deviation), outputs * len(deviation)
 
         target, offset = sum(x.target for x in parts), sum(x.offset for x in parts)

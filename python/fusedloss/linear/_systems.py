@@ -85,14 +85,27 @@ class System:
         matrix.flat[:: problem.size + 1] += self._diagonal
         return matrix
 
-    @functools.cached_property
-    def _preconditioner(self) -> Array:
-        problem = self._problem
-        own = self._curvature.total(Curvature.diagonal, problem.centre) * problem.inverse_scale**2
-        # Most directions of wide data are held by the penalty alone, so it counts for more (Hsia
-        # and others 2018).
-        diagonal = 0.03 * self._factor * np.tile(own, problem.outputs) + self._diagonal
-        return 1 / np.where(diagonal > 0, diagonal, np.inf)
+    def _preconditioner(self, free: Any, is_easy: bool) -> Solver:
+        """Inverts a diagonal, plus the outer product of the means that no intercept takes up."""
+        problem, means = self._problem, self._problem.means
+        if is_easy:
+            total = problem.typical_curvature
+            own = total * np.maximum(1 - means**2, 1e-3)
+        else:
+            sums = self._curvature.total(Curvature.diagonal, problem.mean) * self._factor
+            # Most directions of wide data are held by the penalty alone, so it counts for more
+            # (Hsia and others 2018).
+            total, own = sums[-1], sums * problem.inverse_scale**2
+            own = 0.03 * np.maximum(own, 1e-3 * total * means**2)
+        diagonal = np.tile(own, problem.outputs) + self._diagonal
+        inverse = free / np.where(diagonal > 0, diagonal, np.inf)
+        if problem.fit_intercept:
+            return lambda v: inverse * v
+        turned = inverse.reshape(problem.outputs, -1) * means
+        pulls = turned * (total / (1 + total * (turned @ means)))[:, None]
+        return lambda v: (
+            inverse * v - np.ravel(pulls * (turned * v.reshape(turned.shape)).sum(1)[:, None])
+        )
 
     def descend_columns(self, here: Evaluated, forcing: float, sweeps: int) -> tuple[Array, bool]:
         """Nearly the minimum with the L1 term, over the columns in use and those most wanted."""
@@ -132,10 +145,7 @@ class System:
         """
         import scipy.sparse.linalg
 
-        problem = self._problem
-        inverse = free * (
-            1 / (problem.typical_curvature + self._diagonal) if is_easy else self._preconditioner
-        )
+        problem, preconditioner = self._problem, self._preconditioner(free, is_easy)
 
         def product(v: Array) -> Array:
             self.products += 1
@@ -144,10 +154,10 @@ class System:
 
         A, M = (
             scipy.sparse.linalg.LinearOperator((len(b), len(b)), f, dtype=float)
-            for f in (product, inverse.__mul__)
+            for f in (product, preconditioner)
         )
         x, unfinished = scipy.sparse.linalg.cg(A, b, rtol=1e-15, atol=tolerance, maxiter=most, M=M)
-        return (x, not unfinished) if np.isfinite(x).all() else (inverse * b, False)
+        return (x, not unfinished) if np.isfinite(x).all() else (preconditioner(b), False)
 
 
 def minimise_with_l1(hessian: Array, gradient: Array, start: Array, strengths: Array) -> Array:
