@@ -50,6 +50,14 @@ def wild_rows(rng, data, loss):
     return data._replace(X=X), data._replace(X=np.c_[(X[:, 0] - X[:, 1]) / 2, X[:, 2:]])
 
 
+def wild_rows_and_targets(rng, data, loss):
+    """The same with their targets, so the tame form makes those coefficients add up to 1."""
+    X, y = data.X.copy(), data.y + data.X[:, 1]
+    X[:3, :2] = y[:3] = 10.0 ** rng.integers(6, 10) - 1
+    tame = np.c_[(X[:, 0] - X[:, 1]) / 2, X[:, 2:]], y - X[:, :2].mean(axis=1)
+    return Data(X, y, data.weight), Data(*tame, data.weight)
+
+
 def offsets(rng, data, loss):
     """The sums are exact."""
     X = (data.X * 64).round()
@@ -102,6 +110,7 @@ KINDS = {
     repeated_entries: (CONVEX, _ANY),
     extreme_weights: (CONVEX, _ANY),
     wild_rows: ([x for x in CONVEX if not x._traits.classes], _ANY),
+    wild_rows_and_targets: ([x for x in CONVEX if x._traits.is_of_residuals], _NONE),
 }
 
 

@@ -101,6 +101,20 @@ def test_a_cubic_in_the_year_beside_thousands_of_levels(penalty):
     assert raw.value == pytest.approx(centred.value, rel=1e-7)
 
 
+@pytest.mark.parametrize("loss", ["mse", "huber"])
+@pytest.mark.parametrize("columns", [1600, 4100])
+def test_near_dependence_among_thousands_of_free_columns_is_never_missed(loss, columns):
+    rng = np.random.default_rng(0)
+    X = sparse.random_array((3 * columns, columns), density=8 / columns, format="csc", rng=rng)
+    signal, base = rng.normal(size=(2, X.shape[0], 1)) * (np.arange(X.shape[0]) < 200)[:, None]
+    y = 3 * signal[:, 0] + rng.normal(size=X.shape[0])
+    lowest = fl.LinearObjective(sparse.hstack([X, base, signal]), y, loss).minimize().value
+    warnings.simplefilter("ignore", fl.ConvergenceWarning)
+    fit = fl.LinearObjective(sparse.hstack([X, base, base + 1e-7 * signal]), y, loss).minimize()
+    assert fit.converged or columns > 4000
+    assert fit.value == pytest.approx(lowest, rel=1e-6) or not fit.converged
+
+
 @pytest.mark.parametrize("penalty", [fl.L2(1), fl.L1(1)], ids=repr)
 def test_a_wild_target_does_not_move_the_default_strengths(penalty):
     X, y = problem(fl.Huber())

@@ -12,7 +12,7 @@ from statsmodels import datasets as classics
 
 import fusedloss as fl
 from exact_solvers import piecewise_linear_optimum, smooth_optimum
-from fusedloss.linear import _interior, _newton, _working_sets
+from fusedloss.linear import _methods, _newton, _working_sets
 from linear_problems import PENALTIES, PIECEWISE_LINEAR, SMOOTH, flat, problem
 from published import case
 
@@ -189,7 +189,7 @@ def test_the_methods_for_large_problems_agree_with_factoring(loss, penalty, monk
     expected = fit(X.toarray(), y, loss, penalty)
     monkeypatch.setattr(_newton, "MOST_FACTORED", 0)
     if penalty and penalty.l1_ratio < 1:
-        monkeypatch.setattr(_interior, "MOST_FACTORED", 0)
+        monkeypatch.setattr(_methods, "MOST_FACTORED", 0)
     monkeypatch.setattr(_working_sets, "_FIRST_SIZE", 2)
     result = fit(X, y, loss, penalty)
     assert result.value == pytest.approx(expected.value, rel=1e-6)

@@ -11,7 +11,7 @@ from statsmodels.genmod.generalized_linear_model import GLM
 
 import fusedloss as fl
 from fusedloss.adapters.sklearn import LinearClassifier, LinearRegressor, LinearRegressorCV
-from fusedloss.linear import _interior, _newton
+from fusedloss.linear import _methods, _newton
 from linear_problems import PENALTIES, PIECEWISE_LINEAR, SMOOTH, flat, problem
 
 pytestmark = pytest.mark.filterwarnings("error::fusedloss.ConvergenceWarning")
@@ -44,7 +44,7 @@ def test_the_dual_takes_offsets_and_factors(loss, monkeypatch):
     offset = np.c_[OFFSET, -OFFSET / 3, 0 * OFFSET] if loss._traits.classes else OFFSET
     objective = fl.LinearObjective(X, y, loss, fl.L2(0.05, [1, 2, 0.5, 9, 1]), offset=offset)
     expected = objective.minimize().value
-    monkeypatch.setattr(_interior, "MOST_FACTORED", 0)
+    monkeypatch.setattr(_methods, "MOST_FACTORED", 0)
     assert objective.minimize().value == pytest.approx(expected, rel=2e-6)
 
 

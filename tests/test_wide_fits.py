@@ -7,7 +7,7 @@ from sklearn import linear_model, preprocessing, svm
 
 import fusedloss as fl
 from exact_solvers import piecewise_linear_optimum
-from fusedloss.linear import _dual, _interior
+from fusedloss.linear import _dual, _methods
 from linear_problems import flat, problem
 
 pytestmark = pytest.mark.filterwarnings("error::fusedloss.ConvergenceWarning")
@@ -78,9 +78,9 @@ def test_text_beside_unscaled_columns(loss, factor, monkeypatch):
     penalty = fl.L2(0.003, [1] * words.shape[1] + [factor] * 2)
     objective = fl.LinearObjective(sparse.hstack([words, numbers]), LABELS, loss, penalty)
     with monkeypatch.context() as patch:
-        patch.setattr(_interior, "MOST_FACTORED", 0)
+        patch.setattr(_methods, "MOST_FACTORED", 0)
         fit = objective.minimize()
-    monkeypatch.setattr(_dual, "serves", lambda _: False)
+    monkeypatch.setattr(_dual, "solve", lambda *_: None)
     assert fit.value == pytest.approx(objective.minimize().value, rel=2e-6)
 
 

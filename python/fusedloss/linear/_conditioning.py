@@ -1,17 +1,33 @@
 """Normal equations lose half the digits, so badly conditioned features are first replaced."""
 
+import copy
 import functools
 
 import numpy as np
 
 from fusedloss._inputs import Array
 from fusedloss._inputs.features import as_features
-from fusedloss.linear._dependence import Directions, directions_of, is_sound, loose_columns
+from fusedloss.linear._dependence import (
+    Directions,
+    directions_of,
+    holds,
+    is_sound,
+    searched_columns,
+)
 from fusedloss.linear._matrix import Matrix
-from fusedloss.linear._problem import Problem, Solution, Solve
+from fusedloss.linear._problem import (
+    MOST_FACTORED,
+    READILY_FACTORED,
+    Limits,
+    Problem,
+    Solution,
+    Solve,
+)
 from fusedloss.linear.rows import Rows
 
 _MOST_REWEIGHTINGS = 100
+# The iterations that take about as long as a search of thousands of columns.
+_TRIAL = 50
 
 
 def _with_features(rows: Rows, features: object) -> Rows:
@@ -51,18 +67,52 @@ def in_sound_coordinates(solve: Solve, problem: Problem, start: Array | None) ->
         return np.column_stack([coefficients, parameters[:, -1] + way * (coefficients @ shift)])
 
     if not shift.any():
-        return _rotated(solve, problem, start, offsets)
+        return _in_sound_span(solve, problem, start, offsets)
     shifted = problem.on(problem.blocks.derive(_shifted, shift))
-    solution = _rotated(solve, shifted, None if start is None else moved(start, 1), offsets)
+    solution = _in_sound_span(solve, shifted, None if start is None else moved(start, 1), offsets)
     return _checked(problem, solution.mapped(moved), shifted.value_at(solution.point))
 
 
-def _rotated(solve: Solve, problem: Problem, start: Array | None, offsets: Array) -> Solution:
-    if len(group := loose_columns(problem)) == 0:
+def _strictly(solve: Solve, limits: Limits, problem: Problem, start: Array | None) -> Solution:
+    """Near dependence that is not searched for still shows, as a gradient that will not vanish."""
+    strict, tol = copy.copy(problem), problem.limits.tol
+    strict.limits = limits
+    solution = solve(strict, start)
+    if not solution.trouble or solution.optimality > tol or solution.runaway is not None:
+        return solution
+    return solution._replace(
+        trouble="thousands of columns are barely penalised, and some seem nearly dependent. Use a "
+        "stronger penalty"
+    )
+
+
+def _in_sound_span(solve: Solve, problem: Problem, start: Array | None, offsets: Array) -> Solution:
+    held = holds(problem)
+    loose = np.flatnonzero(held <= 1)
+    group = searched_columns(problem, loose, READILY_FACTORED)
+    if len(loose) <= READILY_FACTORED:
+        return _rotated(solve, problem, group, start, offsets)
+    # A duality gap has fewer digits to give.
+    (tol, max_iter), can_search = problem.limits, len(loose) <= MOST_FACTORED
+    strict_tol = min(tol, max(tol * held.min(), 1e-9 if problem.traits.pieces else 1e-11))
+    limits = Limits(strict_tol, min(max_iter, _TRIAL) if can_search else max_iter)
+    solution = _rotated(functools.partial(_strictly, solve, limits), problem, group, start, offsets)
+    if not (solution.trouble and can_search) or solution.runaway is not None:
+        return solution
+    return _rotated(solve, problem, searched_columns(problem, loose, MOST_FACTORED), start, offsets)
+
+
+def _rotated(
+    solve: Solve, problem: Problem, group: Array, start: Array | None, offsets: Array
+) -> Solution:
+    if len(group) == 0:
         return solve(problem, start)
     is_all = len(group) == np.count_nonzero(problem.inverse_scale[:-1])
     places = np.arange(problem.width) if is_all else np.append(group, -1)
-    part = problem if is_all else problem.of_columns(group)
+    # A path meets the same group at each strength.
+    if not (is_all or np.array_equal(problem.kept.get("group", [[]])[0], group)):
+        problem.kept["group"] = group, problem.of_columns(group)
+    part = problem if is_all else problem.kept["group"][1].penalised(problem.penalty[:, group])
     if is_sound(part):
         return solve(problem, start)
     if "directions" not in part.kept:

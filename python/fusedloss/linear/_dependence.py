@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from fusedloss._inputs import Array
-from fusedloss.linear._problem import MOST_FACTORED, Problem
+from fusedloss.linear._problem import Problem
 from fusedloss.linear.rows import Rows
 
 # An eigenvalue of the correlations under this has too few right digits to solve by.
@@ -30,17 +30,22 @@ def _triangle(rows: Rows, parameters: Array) -> Array:
     return np.asarray(np.linalg.qr(scores.T, "r"))
 
 
-def loose_columns(problem: Problem) -> Array:
-    """Those whose penalty is too weak to make a small gradient proof of an optimum."""
+def holds(problem: Problem) -> Array:
+    """Each column's penalty, over the least that makes a small gradient proof of an optimum."""
     l1, l2 = (x[: problem.width - 1] for x in (problem.l1, problem.l2))
-    is_alive = problem.inverse_scale[:-1] > 0
-    is_held = (l2 > _WEAK * problem.typical_curvature) | (l1 > 1e-4 * problem.typical_slope)
-    loose = np.flatnonzero(is_alive & ~is_held)
-    if len(loose) and not problem.strengths[0] and problem.width <= MOST_FACTORED:
-        return np.flatnonzero(is_alive)
-    if len(loose) > MOST_FACTORED:  # most are then the levels of factors
-        loose = loose[problem.blocks.total(_entries)[loose] > problem.rows / 20]
-    return loose if 1 < len(loose) <= MOST_FACTORED else loose[:0]
+    ridge = np.sqrt(l2 / (_WEAK * problem.typical_curvature))
+    held = np.maximum(ridge, l1 / (1e-4 * problem.typical_slope))
+    return np.where(problem.inverse_scale[:-1] > 0, held, np.inf)
+
+
+def searched_columns(problem: Problem, loose: Array, most: int) -> Array:
+    if len(loose) and not problem.strengths[0] and problem.width <= most:
+        return np.flatnonzero(problem.inverse_scale[:-1])
+    if len(loose) > most:  # most are then the levels of factors
+        if "entries" not in problem.kept:
+            problem.kept["entries"] = problem.blocks.total(_entries)
+        loose = loose[problem.kept["entries"][loose] > problem.rows / 20]
+    return loose if 1 < len(loose) <= most else loose[:0]
 
 
 def is_sound(problem: Problem) -> bool:

@@ -11,12 +11,10 @@ import numpy as np
 from fusedloss._inputs import Array
 from fusedloss.linear._matrix import Matrix
 from fusedloss.linear._pieces import Barrier, ClassPieces, Reach, ScalarPieces, pieces_of
-from fusedloss.linear._problem import Problem, Solution
+from fusedloss.linear._problem import MOST_FACTORED, Problem, Solution
 from fusedloss.linear._systems import Solver, System, factored
 from fusedloss.linear.rows import Curvature, Rows
 
-# Each step factors a matrix of this size: conjugate gradients struggle near the optimum.
-MOST_FACTORED = 4000
 # Iterations without progress. Extreme quantiles of a million rows creep for dozens.
 _PATIENCE = 100
 
@@ -57,7 +55,7 @@ def _first_block(rows: Rows, parameters: Array, unit: float, margin: float) -> _
 
 def solve(problem: Problem, _: Array | None, done: int) -> tuple[Solution, Callable[[], Array]]:
     """See `SolvePart`. It can use no start."""
-    if problem.size > MOST_FACTORED:
+    if problem.size > MOST_FACTORED:  # conjugate gradients would struggle near the optimum
         raise ValueError(
             f"{problem.loss!r} can fit at most {MOST_FACTORED:,} parameters, and this needs more. "
             "Use a stronger L1 penalty, a smooth loss, or without Dask an L2 term"

@@ -10,7 +10,7 @@ from fusedloss import losses
 from fusedloss._inputs import Array
 from fusedloss.linear import _dual, _interior, _lbfgs, _newton
 from fusedloss.linear._outliers import beside_wild_targets
-from fusedloss.linear._problem import MOST_FACTORED, Evaluated, Problem, Solution
+from fusedloss.linear._problem import MOST_FACTORED, READILY_FACTORED, Evaluated, Problem, Solution
 from fusedloss.linear._working_sets import by_working_sets
 from fusedloss.linear.definition import chained
 from fusedloss.linear.rows import Rows
@@ -35,7 +35,7 @@ def solve(problem: Problem, start: Array | None) -> Solution:
 
 
 def _piecewise(problem: Problem, start: Array | None) -> Solution:
-    can_factor = problem.size <= _interior.MOST_FACTORED
+    can_factor = problem.size <= MOST_FACTORED
     is_tall_and_dense = problem.is_dense and problem.rows > 2 * problem.size
     is_cheap = can_factor and (is_tall_and_dense or problem.hessian_cost < 30)
     if not is_cheap:
@@ -45,7 +45,7 @@ def _piecewise(problem: Problem, start: Array | None) -> Solution:
         if solution and not (solution.trouble and can_factor):
             return solution
     if problem.strengths[0]:
-        return by_working_sets(problem, start, _interior.solve, _interior.MOST_FACTORED)
+        return by_working_sets(problem, start, _interior.solve, MOST_FACTORED)
     return _interior.solve(problem, None, 0)[0]
 
 
@@ -69,7 +69,7 @@ def _smooth(problem: Problem, start: Array | None, first_value: float) -> Soluti
     here = _better_start(problem, start)
     work = problem.entries * problem.outputs * problem.hessian_cost
     is_quadratic = problem.is_quadratic and not problem.traits.of_mean
-    if problem.strengths[0] or is_quadratic or problem.size > MOST_FACTORED or work <= 1e6:
+    if problem.strengths[0] or is_quadratic or problem.size > READILY_FACTORED or work <= 1e6:
         return _newton.solve(problem, here, first_value, 0)
     return _from_lbfgs(problem, here, first_value)
 

@@ -6,7 +6,8 @@ import math
 import numpy as np
 
 from fusedloss._inputs import Array
-from fusedloss.linear._problem import MOST_FACTORED, Evaluated, Problem, Solution
+from fusedloss._loss.traits import Smoothness
+from fusedloss.linear._problem import MOST_FACTORED, READILY_FACTORED, Evaluated, Problem, Solution
 from fusedloss.linear._systems import System, factored, minimise_with_l1
 from fusedloss.linear.rows import Rows
 
@@ -35,9 +36,12 @@ class _Newton:
         self._problem = problem
         self._damping = 1.0 if problem.traits.is_of_residuals else 0.1
         self._is_easy = True
+        # A point just past a sudden bend, which stopped the last step almost at once.
+        self._wall: Array | None = None
         self._can_factor = problem.size <= MOST_FACTORED
         is_costly = problem.hessian_cost > 30 and (is_thin(problem) or not problem.strengths[0])
-        self._iterates = is_costly or not self._can_factor
+        self._iterates = is_costly or problem.size > READILY_FACTORED
+        self._unsolved = 0
 
     def run(self, here: Evaluated, first_value: float, iterations: int) -> Solution:
         """Stops when the gradient is small and a step promises next to nothing, or at a stall."""
@@ -56,6 +60,9 @@ class _Newton:
         while iterations < max_iter and here.slope.any():
             if here.value < separated:
                 trouble, step = NO_OPTIMUM, here.point
+                break
+            # A step whose thousand sweeps did not solve it counts for more.
+            if 50 * self._unsolved >= max_iter:
                 break
             iterations += 1
             step, promise, orthant = self._step(here)
@@ -87,7 +94,11 @@ class _Newton:
         optimality = problem.optimality(here.slope)
         if trouble == NO_OPTIMUM:
             return Solution(here.point, optimality, iterations, trouble, step)
-        is_done = optimality <= tol and (iterations < max_iter or is_last)
+        # A sentinel that the model fits makes every gradient look small.
+        rounding = 1e-22 * problem.typical_curvature * float(here.point @ here.point)
+        is_spent = last_promise <= tol * abs(here.value) + rounding or not here.slope.any()
+        can_stall = iterations < max_iter and (is_spent or problem.traits.is_asymptotic)
+        is_done = optimality <= tol and (can_stall or is_last)
         return Solution(here.point, optimality, iterations, "" if is_done else trouble)
 
     def _is_near(self, here: Evaluated, last_promise: float) -> bool:
@@ -100,9 +111,8 @@ class _Newton:
     def _step(self, here: Evaluated) -> tuple[Array, float, Array | None]:
         """The step, the fall that it promises to first order, and any signs that it must keep."""
         problem, point = self._problem, here.point
-        curvature = functools.partial(
-            problem.blocks.derive, Rows.curvature, problem.parameters(point), self._damping
-        )
+        bent_at = problem.parameters(point if self._wall is None else self._wall)
+        curvature = functools.partial(problem.blocks.derive, Rows.curvature, bent_at, self._damping)
         # A function of a mean that bends down lies under its tangent, so that takes its place.
         function = problem.traits.of_mean
         factor = function.slope(here.cost or 1) if function else 1.0
@@ -113,6 +123,7 @@ class _Newton:
             system = System(problem, curvature, problem.l2, factor)
             best, is_solved = system.descend_columns(here, forcing, sweeps)
             if is_solved or not self._can_factor:
+                self._unsolved += not is_solved
                 return self._towards(here, best)
             self._iterates = False
         elif self._iterates:
@@ -132,6 +143,7 @@ class _Newton:
             )
             self._is_easy &= system.products < 10
             if is_solved or not self._can_factor:
+                self._unsolved += not is_solved
                 signs = np.sign(np.where(point == 0, -here.slope, point)) * (problem.l1 > 0)
                 return step, float(-here.slope @ step), signs if has_l1 else None
             self._iterates = False
@@ -159,7 +171,7 @@ class _Newton:
     ) -> Evaluated | None:
         """Backtracks. Where rounding hides the fall in value, a smaller gradient counts instead."""
         problem, length = self._problem, 1.0
-        noise = 1e-10 * abs(here.value)
+        noise, self._wall = 1e-10 * abs(here.value), None
         for _ in range(tries):
             point, expected = here.point + length * step, length * promise
             if orthant is not None:
@@ -173,6 +185,8 @@ class _Newton:
             if fall > max(1e-4 * expected, 1e-5 * noise) or (expected < noise and is_flatter):
                 self._damping = self._damping / 5 if length == 1 else min(self._damping / length, 1)
                 return there
+            if length < 1e-3 and fall < -noise and problem.traits.smoothness is Smoothness.ONCE:
+                self._wall = point
             if abs(expected) < 1e-6 * noise and length < 1e-3:
                 break
             # The minimum of the parabola through what is known, within reason.

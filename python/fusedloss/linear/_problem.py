@@ -14,8 +14,8 @@ from fusedloss.linear.blocks import Blocks
 from fusedloss.linear.definition import chained
 from fusedloss.linear.rows import Moments, Rows, ScoresOverflow
 
-# The most parameters whose Hessian is factored.
-MOST_FACTORED = 1500
+# The most parameters whose Hessian is ever factored, and the most for which that is tried first.
+MOST_FACTORED, READILY_FACTORED = 4000, 1500
 
 
 class Limits(NamedTuple):
