@@ -87,3 +87,16 @@ def test_text_beside_unscaled_columns(loss, factor, monkeypatch):
 def test_too_few_passes_warn():
     with pytest.warns(fl.ConvergenceWarning, match="max_iter=1 "):
         fl.LinearObjective(X, SCORES, "mae", fl.L2(1e-7)).minimize(max_iter=1)
+
+
+@pytest.mark.parametrize("loss", ["hinge", "multiclass_hinge"])
+def test_a_hard_margin_keeps_its_digits_under_any_weak_penalty(loss):
+    rng = np.random.default_rng(0)
+    wide, labels = rng.normal(size=(60, 4100)), np.arange(60) % (2 if loss == "hinge" else 3)
+    fits = [fl.LinearObjective(wide, labels, loss, fl.L2(x)).minimize() for x in (1, 1e-4, 1e-9)]
+    for fit in fits:
+        assert fit.converged
+        np.testing.assert_allclose(fit.coef, fits[0].coef, 0, 1e-7)
+    if loss == "hinge":
+        theirs = svm.SVC(kernel="linear", C=1e6, tol=1e-9).fit(wide, labels)
+        np.testing.assert_allclose(fits[2].coef, theirs.coef_[0], 0, 1e-7)

@@ -1,6 +1,7 @@
 #include "linear/dual_descent.hpp"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 #include <random>
 
@@ -31,9 +32,10 @@ class OneScore {
     const double t = p_.labels[row] * *score + p_.shifts[row], slope = p_.labels[row] * *dual;
     Verdict verdict{p_.slopes[0] * t + p_.offsets[0], 0, HUGE_VAL};
     for (std::size_t k = 0; k < kinks_.size(); ++k) {
-      const double past = t - kinks_[k], taken = part(k, slope);
+      const double past = t - kinks_[k];
+      const double taken = std::min(std::max(slope, p_.slopes[k]), p_.slopes[k + 1]);
       verdict.loss = std::max(verdict.loss, p_.slopes[k + 1] * t + p_.offsets[k + 1]);
-      verdict.gap += past * ((past > 0 ? rise(k) : 0) - taken);
+      verdict.gap += past * (p_.slopes[k + (past > 0)] - taken);
       verdict.slack = std::min(verdict.slack, std::abs(past));
     }
     return verdict;
@@ -43,22 +45,20 @@ class OneScore {
   void step(std::int64_t row, const double* score, const double* dual, double give, double* to) {
     const double label = p_.labels[row], t = label * *score + p_.shifts[row];
     double slope = p_.slopes[0];
-    for (std::size_t k = 0; k < kinks_.size(); ++k)
-      slope += part(k, label * *dual + (t - kinks_[k]) / give);
+    for (std::size_t k = 0; k < kinks_.size(); ++k) {
+      const double free = label * *dual + (t - kinks_[k]) / give;
+      slope = std::max(slope, std::min(free, p_.slopes[k + 1]));
+    }
     *to = label * slope;
   }
 
  private:
-  double rise(std::size_t k) const { return p_.slopes[k + 1] - p_.slopes[k]; }
-  double part(std::size_t k, double slope) const {
-    return std::min(std::max(slope - p_.slopes[k], 0.0), rise(k));
-  }
-
   const DualProblem& p_;
   std::vector<double> kinks_;
 };
 
-// The duals, with 1 added to the label's, lie on the simplex.
+// The duals, with 1 added to the label's, lie on the simplex. Under a weak penalty they are tiny,
+// so that 1 is kept out of their sums.
 class ManyScores {
  public:
   static constexpr bool kIsSingle = false;
@@ -84,20 +84,23 @@ class ManyScores {
     double top = -HUGE_VAL;
     for (std::int64_t k = 0; k < p_.outputs; ++k) top = std::max(top, scores[k] + shifts[k]);
     for (std::int64_t k = 0; k < p_.outputs; ++k)
-      to[k] = duals[k] + (k == p_.labels[row]) + (scores[k] + shifts[k] - top) / give;
+      to[k] = duals[k] + (scores[k] + shifts[k] - top) / give;
+    const auto floor = [&](std::int64_t k) { return k == p_.labels[row] ? -1.0 : 0.0; };
     // The projection, after Michelot: the level rises until it drops no more classes.
     double level = -HUGE_VAL;
     std::int64_t kept = p_.outputs + 1;
     for (;;) {
       double sum = 0;
       std::int64_t count = 0;
-      for (std::int64_t k = 0; k < p_.outputs; ++k)
-        if (to[k] > level) sum += to[k], ++count;
+      for (std::int64_t k = 0; k < p_.outputs; ++k) {
+        const bool is_kept = to[k] - level > floor(k);
+        sum += is_kept ? to[k] : floor(k), count += is_kept;
+      }
       if (count >= kept || count == 0) break;
-      kept = count, level = (sum - 1) / count;
+      kept = count, level = sum / count;
     }
     for (std::int64_t k = 0; k < p_.outputs; ++k)
-      to[k] = (kept == 1 ? to[k] > level : std::max(to[k] - level, 0.0)) - (k == p_.labels[row]);
+      to[k] = kept == 1 ? floor(k) + (to[k] - level > floor(k)) : std::max(to[k] - level, floor(k));
   }
 
  private:
@@ -131,12 +134,13 @@ template <class Rule> class Descent {
     // move only where the rest is solved, which always converges.
     bool is_hasty = true;
     for (double reach = HUGE_VAL, last_gap = HUGE_VAL;; ++evidence.rounds) {
-      const auto [gap, value] = survey(reach);
+      const auto [gap, value, pull] = survey(reach);
+      // Where the rows hardly pull, as on separable data, the balance must be that much finer.
+      const double flat = std::clamp(3 * p_.tol * pull, 1e-7 * p_.flat, p_.flat);
       const double allowed = p_.tol * (value + p_.least_value);
       evidence.relative_gap = gap / (value + p_.least_value);
-      evidence.anchored_slope = imbalance();
-      if ((gap <= allowed && imbalance() <= p_.flat) || !(work_ < budget && std::isfinite(gap)))
-        break;
+      evidence.anchored_slope = imbalance() * (p_.flat / flat);
+      if ((gap <= allowed && imbalance() <= flat) || !(work_ < budget && std::isfinite(gap))) break;
       is_hasty &= gap < last_gap || gap <= allowed;
       last_gap = gap;
       if (!is_hasty && (gap <= anchor_give_ * imbalance() * imbalance() || gap <= allowed))
@@ -144,7 +148,7 @@ template <class Rule> class Descent {
       const double goal = std::max(gap / 30, allowed / 2), until = work_ + 10 * work_of(rows_);
       for (bool is_met = false; !is_met && work_ < until && !active_.empty();) {
         is_met = pass(reach) <= goal;
-        if (is_hasty) reach += move_anchors(), is_met &= imbalance() <= p_.flat * goal / allowed;
+        if (is_hasty) reach += move_anchors(), is_met &= imbalance() <= flat * goal / allowed;
       }
     }
     for (std::int64_t k = 0; k < outputs(); ++k) {
@@ -237,13 +241,16 @@ template <class Rule> class Descent {
     return rule_.judge(row.index, scores_.data(), &duals_[row.index * outputs()]);
   }
 
-  // The exact gap and value. Rows that have a gap, or lie within `reach` of a kink, become active.
-  std::pair<double, double> survey(double reach) {
-    double gap = 0, value = 0;
+  // The exact gap and value, and the mean size of the duals. Rows that have a gap, or lie within
+  // `reach` of a kink, become active.
+  std::array<double, 3> survey(double reach) {
+    double gap = 0, value = 0, pull = 0;
     active_.clear();
     for (const Row& row : rows_) {
       const Verdict verdict = judge(row);
       gap += p_.shares[row.index] * verdict.gap, value += p_.shares[row.index] * verdict.loss;
+      for (std::int64_t k = 0; k < outputs(); ++k)
+        pull += p_.shares[row.index] * std::abs(duals_[row.index * outputs() + k]);
       if (verdict.gap > 0 || verdict.slack <= reach) active_.push_back(row);
     }
     if (active_.empty()) active_ = rows_;
@@ -256,7 +263,7 @@ template <class Rule> class Descent {
     for_each_anchored([&](auto place, auto a) {
       value += p_.anchored_l2[a] * anchored_[place] * anchored_[place] / 2;
     });
-    return {gap, value};
+    return {gap, value, pull};
   }
 
   // Returns the gap that the rows had as it came to each. `reach` becomes the furthest that a score
