@@ -12,6 +12,7 @@ from scipy import sparse
 
 import fusedloss as fl
 import hostile_problems
+from exact_solvers import piecewise_linear_optimum
 from fusedloss.adapters.sklearn import LinearClassifier
 from linear_problems import flat, problem
 from published import case
@@ -122,6 +123,18 @@ def test_a_wild_target_does_not_move_the_default_strengths(penalty):
         fl.LinearObjective(X, np.r_[x, x, y[2:]], "huber", penalty).path(3, None) for x in (1e9, 30)
     )
     np.testing.assert_allclose(wild.strengths, tame.strengths, 0.1)
+
+
+@pytest.mark.parametrize("sentinel", [999_999_999, -999_999_999_999])
+@pytest.mark.parametrize("penalty", [None, fl.L1(0.01, [0, 1, 1, 1, 1])], ids=repr)
+def test_the_same_sentinel_in_a_column_and_the_target(sentinel, penalty):
+    X, y = problem(loss := fl.AbsoluteError(), 300)
+    X[:3, 0] = y[:3] = sentinel
+    # The same problem, with the first coefficient as 1 + u / sentinel.
+    tame = X / [sentinel, 1, 1, 1, 1], y - X[:, 0]
+    lowest = piecewise_linear_optimum(*tame, loss, penalty and fl.L1(0.01), np.ones(300), True)
+    fit = fl.LinearObjective(X, y, loss, penalty).minimize()
+    assert fit.value <= lowest * (1 + 2e-6)
 
 
 def test_a_wide_offset_is_not_taken_for_a_slide_to_infinity():

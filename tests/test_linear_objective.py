@@ -96,6 +96,7 @@ def test_every_layout_and_shape(isa, layout, dtype):
         (333, 37, 4),
         (70, 130, 15),
         (19, 3001, 2),
+        (531, 2100, 3),
     ]
     for rows, columns, classes in shapes:
         for loss in fl.Logistic(), fl.SoftmaxCrossEntropy(0, np.ones(classes)):

@@ -100,3 +100,19 @@ def test_a_hard_margin_keeps_its_digits_under_any_weak_penalty(loss):
     if loss == "hinge":
         theirs = svm.SVC(kernel="linear", C=1e6, tol=1e-9).fit(wide, labels)
         np.testing.assert_allclose(fits[2].coef, theirs.coef_[0], 0, 1e-7)
+
+
+@pytest.mark.parametrize("form", [np.asarray, sparse.csr_array])
+def test_unscaled_wide_data_under_a_weak_ridge(form):
+    rng = np.random.default_rng(0)
+    plain, labels = rng.normal(size=(60, 4100)), np.arange(60) % 2
+    fit = fl.LinearObjective(form(1e3 * plain), labels, "squared_hinge", fl.L2(1e-6)).minimize()
+    theirs = svm.SVC(kernel="linear", C=1e6, tol=1e-9).fit(plain, labels)
+    assert fit.converged
+    np.testing.assert_allclose(1e3 * fit.coef, theirs.coef_[0], 0, 1e-5)
+
+    mixed = plain * 10 ** rng.uniform(0, 4, 4100)
+    fit = fl.LinearObjective(form(mixed), plain[:, 0], "mse", fl.L2(0.01)).minimize()
+    theirs = linear_model.Ridge(0.3, solver="svd").fit(mixed, plain[:, 0])
+    assert fit.converged
+    np.testing.assert_allclose(fit.coef, theirs.coef_, 0, 1e-4 * abs(theirs.coef_).max())

@@ -1,6 +1,5 @@
 """Normal equations lose half the digits, so badly conditioned features are first replaced."""
 
-import copy
 import functools
 
 import numpy as np
@@ -75,9 +74,7 @@ def in_sound_coordinates(solve: Solve, problem: Problem, start: Array | None) ->
 
 def _strictly(solve: Solve, limits: Limits, problem: Problem, start: Array | None) -> Solution:
     """Near dependence that is not searched for still shows, as a gradient that will not vanish."""
-    strict, tol = copy.copy(problem), problem.limits.tol
-    strict.limits = limits
-    solution = solve(strict, start)
+    solution, tol = solve(problem.within(limits), start), problem.limits.tol
     if not solution.trouble or solution.optimality > tol or solution.runaway is not None:
         return solution
     return solution._replace(
@@ -147,6 +144,13 @@ def _on_basis(solve: Solve, problem: Problem, group: Array, directions: Directio
     if (ridge := problem.penalty[1, group]).any():  # a further turn keeps it a sum over columns
         turns, sizes, _ = np.linalg.svd(columns[:, group] * np.sqrt(ridge), False)
         columns, own[1] = turns.T @ columns, sizes**2
+    return on_combinations(solve, problem, group, columns, own)
+
+
+def on_combinations(
+    solve: Solve, problem: Problem, group: Array, columns: Array, own: Array
+) -> Solution:
+    """Replaces a group of columns with the scores of some parameters, under their `own` penalty."""
     others = np.setdiff1d(np.flatnonzero(problem.inverse_scale[:-1]), group)
     blocks = problem.blocks.derive(_combined, others, columns)
     rotated = problem.on(blocks, np.hstack([problem.penalty[:, others], own]))

@@ -8,8 +8,9 @@ from fusedloss._inputs import Array
 from fusedloss._native.call import Fused
 from fusedloss.linear import _methods
 from fusedloss.linear._conditioning import in_sound_coordinates
-from fusedloss.linear._outliers import beside_wild_rows, beside_wild_targets
+from fusedloss.linear._outliers import beside_fitted_targets, beside_wild_rows, beside_wild_targets
 from fusedloss.linear._problem import Limits, Problem, Solution, Solve
+from fusedloss.linear._row_space import in_row_space
 from fusedloss.linear.blocks import Blocks
 from fusedloss.linear.definition import chained
 from fusedloss.linear.results import Fit
@@ -17,6 +18,14 @@ from fusedloss.linear.rows import Rows
 from fusedloss.penalties import Penalty
 
 _MOST_NAMED = 10
+# From the innermost.
+_GUARDS = (
+    in_sound_coordinates,
+    in_row_space,
+    beside_wild_rows,
+    beside_wild_targets,
+    beside_fitted_targets,
+)
 
 
 class Fitter:
@@ -58,7 +67,7 @@ class Fitter:
             strengths += np.array([[penalty._l1], [penalty._l2]]) * count * penalty._multipliers
         problems = [problem.penalised(strengths) for problem in self.problems]
         solve: Solve = _methods.solve
-        for guard in in_sound_coordinates, beside_wild_rows, beside_wild_targets:
+        for guard in _GUARDS:
             solve = functools.partial(guard, solve)
         starts = [None] * count if start is None else np.split(start, count)
         with np.errstate(all="ignore"):

@@ -69,6 +69,10 @@ class _InteriorPoint:
     def __init__(self, problem: Problem) -> None:
         self._problem, self._point = problem, problem.start()
         self._first_value = problem.evaluate(self._point).value
+        # A sentinel that the model fits makes the first value huge, so it may excuse only rounding.
+        is_of_residuals = problem.traits.is_of_residuals
+        self._least_value = self._first_value * (1e-9 if is_of_residuals else 1e-6)
+        self._perfect_value = self._first_value * (1e-8 if is_of_residuals else 1e-3)
         margin, unit = self._first_value or 1.0, problem.largest_share
         self._blocks = problem.blocks.derive(
             _first_block, problem.parameters(self._point), unit, margin
@@ -126,7 +130,7 @@ class _InteriorPoint:
         value = problem.evaluate(point).value
         if value == 0:
             return Solution(point, 0.0, iterations)
-        scale = min(value, self._first_value) + 1e-6 * self._first_value
+        scale = min(value, self._first_value) + self._least_value
         # The slacks could have drifted from the scores, so the gap is also taken from the value.
         residual = self._gradient(Barrier.slopes)
         offset, size = self._blocks.total(_Block.ask, Barrier.offset)
@@ -143,7 +147,7 @@ class _InteriorPoint:
         optimality = max(gap / scale, problem.optimality(residual))
         # No loss is negative, so a fit that is perfect but for rounding needs no other evidence.
         optimality = min(
-            optimality, value / (scale if any(problem.strengths) else 1e-3 * self._first_value)
+            optimality, value / (scale if any(problem.strengths) else self._perfect_value)
         )
         return Solution(point, float(optimality) if np.isfinite(optimality) else np.inf, iterations)
 

@@ -45,8 +45,26 @@ def _piecewise(problem: Problem, start: Array | None) -> Solution:
         if solution and not (solution.trouble and can_factor):
             return solution
     if problem.strengths[0]:
-        return by_working_sets(problem, start, _interior.solve, MOST_FACTORED)
+        rough = _rough_support(problem) if problem.size > READILY_FACTORED else None
+        return by_working_sets(problem, start, _interior.solve, MOST_FACTORED, rough)
     return _interior.solve(problem, None, 0)[0]
+
+
+def _rough_support(problem: Problem) -> Array | None:
+    """The columns in use under a little less L1 and a little L2, which the dual finds quickly."""
+    l1, l2 = problem.penalty
+    # A typical coefficient, if each row has one and they take up the first value.
+    sizes = problem.evaluate(problem.start()).value / l1 / min(problem.rows, problem.width)
+    ridge = np.where(l1 > 0, np.maximum(l2, 0.05 * l1 / sizes), l2)
+    if not np.isfinite(ridge).all():
+        return None
+    nearby = problem.penalised(np.array([0.9 * l1, ridge])).within(
+        problem.limits._replace(tol=1e-4)
+    )
+    solution = _dual.solve(nearby, 1000)
+    if solution is None or not solution.optimality < 0.1:
+        return None
+    return np.asarray(solution.point[:, :-1].any(axis=0))
 
 
 def _robust_fit(problem: Problem, start: Array | None) -> Array:

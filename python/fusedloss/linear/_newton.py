@@ -63,6 +63,7 @@ class _Newton:
                 break
             # A step whose thousand sweeps did not solve it counts for more.
             if 50 * self._unsolved >= max_iter:
+                trouble = "its steps are too ill-conditioned to solve by iteration"
                 break
             iterations += 1
             step, promise, orthant = self._step(here)
@@ -77,6 +78,7 @@ class _Newton:
             is_last = (
                 not runs_off
                 and problem.optimality(here.slope) <= tol
+                and self._balances(here)
                 and promise <= tol**2 * (abs(here.value) + tol**2 * abs(first_value))
             )
             there = self._search(here, step, promise, orthant, 1 if is_last else 40)
@@ -97,16 +99,29 @@ class _Newton:
         # A sentinel that the model fits makes every gradient look small.
         rounding = 1e-22 * problem.typical_curvature * float(here.point @ here.point)
         is_spent = last_promise <= tol * abs(here.value) + rounding or not here.slope.any()
-        can_stall = iterations < max_iter and (is_spent or problem.traits.is_asymptotic)
-        is_done = optimality <= tol and (can_stall or is_last)
+        can_stall = (is_spent or problem.traits.is_asymptotic) and self._balances(here)
+        is_done = optimality <= tol and (is_last or (can_stall and iterations < max_iter))
         return Solution(here.point, optimality, iterations, "" if is_done else trouble)
+
+    def _balances(self, here: Evaluated) -> bool:
+        """Iteration sees the steepest directions alone, and could miss a weak penalty's pull."""
+        problem = self._problem
+        if not self._iterates or here.value - here.cost <= 1e-3 * abs(here.value):
+            return True
+        pull = problem.l2 * here.point + problem.l1 * np.sign(here.point)
+        return bool(np.linalg.norm(here.slope) <= 1e-2 * np.linalg.norm(pull))
 
     def _is_near(self, here: Evaluated, last_promise: float) -> bool:
         problem, tol = self._problem, self._problem.limits.tol
         if not problem.strengths[0]:
             return problem.is_certain(here)
         is_flat = problem.optimality(here.slope) <= tol and last_promise <= tol * abs(here.value)
-        return is_flat and _has_columns(problem) and not problem.has_free_columns
+        return (
+            is_flat
+            and self._balances(here)
+            and _has_columns(problem)
+            and not problem.has_free_columns
+        )
 
     def _step(self, here: Evaluated) -> tuple[Array, float, Array | None]:
         """The step, the fall that it promises to first order, and any signs that it must keep."""

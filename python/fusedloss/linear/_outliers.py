@@ -57,6 +57,31 @@ def beside_wild_targets(solve: Solve, problem: Problem, start: Array | None) -> 
     return solve(problem, start)
 
 
+def _less(rows: Rows, parameters: Array) -> Rows:
+    return rows.changed(y=rows.targets() - rows.scores(parameters)[0], offset=None)
+
+
+def beside_fitted_targets(solve: Solve, problem: Problem, start: Array | None) -> Solution:
+    """A sentinel in both X and y pins a coefficient, whose part is then taken out of y."""
+    best, traits = solve(problem, start), problem.traits
+    if not (traits.is_of_residuals and (best.trouble or traits.pieces)):
+        return best
+    value, first_value = problem.value_at(best.point), problem.evaluate(problem.start()).value
+    if not 1e-14 * first_value < value < 1e-4 * first_value:
+        return best
+    sizes = np.abs(problem.point_of(best.point))[:-1]
+    is_pinned = sizes > 1e-3 * sizes.max()
+    part = best.point * np.append(is_pinned, True)
+    rest = problem.on(problem.blocks.derive(_less, part), problem.penalty * ~is_pinned)
+    other = beside_wild_targets(solve, rest, None)
+    # Its penalty was left out, which is sound only if it hardly moved.
+    moves = np.abs(other.point[0, :-1]) * is_pinned
+    change = moves @ (problem.penalty[0] + problem.penalty[1] * (np.abs(part[0, :-1]) + moves))
+    if other.trouble or change > problem.limits.tol * value:
+        return best
+    return other._replace(point=part + other.point, iterations=best.iterations + other.iterations)
+
+
 def _pulls(rows: Rows, parameters: Array, least_slope: float) -> Array:
     slopes = np.abs(rows.slopes(parameters)).max(axis=0)
     return np.asarray(~(slopes <= least_slope * rows.shares()))

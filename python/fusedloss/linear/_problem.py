@@ -134,6 +134,11 @@ class Problem:
         problem._penalise(penalty)
         return problem
 
+    def within(self, limits: Limits) -> "Problem":
+        problem = copy.copy(self)
+        problem.limits = limits
+        return problem
+
     def on(
         self, blocks: Blocks, penalty: Array | None = None, loss: Fused | None = None
     ) -> "Problem":

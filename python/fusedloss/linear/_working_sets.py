@@ -22,8 +22,13 @@ def _widened(problem: Problem, places: Array, part: Array) -> Array:
 
 
 def by_working_sets(
-    problem: Problem, start: Array | None, solve: SolvePart, most_parameters: float = math.inf
+    problem: Problem,
+    start: Array | None,
+    solve: SolvePart,
+    most_parameters: float = math.inf,
+    likely: Array | None = None,
 ) -> Solution:
+    """`likely` marks columns to start with. The set then only takes in those that want to join."""
     parameters = problem.parameters(problem.start()) if start is None else start
     # It only picks the first set, so on a path the last fit's serves.
     gradient = problem.kept.get("gradient", problem.evaluate(problem.start()).gradient)
@@ -38,9 +43,10 @@ def by_working_sets(
     iterations, size, urges = 0, _FIRST_SIZE, urges_of(gradient)
     while True:
         is_used = parameters[:, :-1].any(axis=0) | (problem.is_free & (urges > -np.inf))
+        is_used = is_used if likely is None else is_used | likely
         used = int(is_used.sum())
         # A set that stays over the limit is left to `solve`, which refuses it.
-        wanted = max(size, int(min(2 * used, most)))
+        wanted = max(size, int(min((2 if likely is None else 1.05) * used, most)))
         if wanted > most or 1.1 * used > most or 2 * wanted >= problem.width <= most + 1:
             return solve(problem, parameters, iterations)[0]
         size = min(wanted, problem.width - 2)
@@ -58,4 +64,8 @@ def by_working_sets(
             return solution._replace(
                 optimality=max(solution.optimality, problem.optimality(outside))
             )
-        size += 1 + size // 4
+        if likely is None:
+            size += 1 + size // 4
+        else:
+            likely = outside > allowed
+            likely[columns] = True
