@@ -10,7 +10,7 @@ import matplotlib.pyplot as plt
 DOCS = Path(__file__).parent.parent / "docs"
 BEGIN, END = "<!-- bench/report.py writes from here -->", "<!-- to here -->"
 OURS, AVX2, LIMIT = "fusedloss", "fusedloss AVX2", "memory limit"
-PRODUCT, BUFFERED = "one X @ w", "our out="
+PRODUCT, BUFFERED = "the products alone", "our out="
 NOT_PEERS = {OURS, AVX2, LIMIT, PRODUCT, BUFFERED}
 MISSES_IN_THE_MANUAL = 12
 TITLES = {
@@ -27,6 +27,9 @@ TITLES = {
     "linear": "Linear objectives",
     "fits": "Linear fits",
     "adapters": "Adapters",
+    "modules": "PyTorch's cross-entropies, forward and backward",
+    "kl": "KL of two sets of logits",
+    "head": "`linear_cross_entropy`",
     "criteria": "Criteria",
 }
 
@@ -128,7 +131,7 @@ def entry(cell):
         " †" * is_at_limit(cell) + " ‡" * (not cell["has_fast_peer"]),
     )
     if PRODUCT in cell["seconds"]:
-        mark += f"; {1 / ratio(cell, PRODUCT):.2f} of one X @ w"
+        mark += f"; {1 / ratio(cell, PRODUCT):.2f} of {PRODUCT}"
     return f"{time}, **{ratio(cell):.1f}x**{on_avx2} {best_peer(cell)}{mark}"
 
 

@@ -136,7 +136,7 @@ def test_value_and_grad(benchmark, row, dtype):
             torch.compile(with_torch, dynamic=False), *tensors
         )
         if is_binary and X.nbytes > 1e8:
-            yardsticks["one X @ w"] = lambda: X @ W[:-1]
+            yardsticks["the products alone"] = lambda: X @ W[:-1]
     place = cell("linear", f"{row}, {rows:,} x {columns:,}", "", dtype)
     race(benchmark, place, ours, peers, yardsticks, pause=0.12)
 

@@ -1,9 +1,11 @@
 """The losses under PyTorch's and JAX's differentiation."""
 
+import gc
 import pickle
 import subprocess
 import sys
 import types
+import weakref
 
 import jax
 import jax.numpy as jnp
@@ -11,6 +13,7 @@ import numpy as np
 import pytest
 import torch
 from jax.test_util import check_grads
+from torch.fx.experimental.proxy_tensor import make_fx
 
 import fusedloss as fl
 from fusedloss.adapters import jax as jax_adapter
@@ -113,11 +116,11 @@ def test_jax_transforms():
 def value_and_grad(host, loss, z, y, weight=None, dtype="float32"):
     if host == "jax":
         value, grad = jax.value_and_grad(jax_adapter.wrap(loss))(jnp.array(z, dtype), y, weight)
-        assert value.dtype == grad.dtype == dtype
+        assert (value.dtype, grad.dtype) == ("float32", dtype)
         return float(value), np.asarray(grad, float)
     scores = torch.tensor(z, dtype=getattr(torch, dtype), requires_grad=True)
     (value := torch_adapter.wrap(loss)(scores, y, weight)).backward()
-    assert value.dtype == scores.dtype
+    assert value.dtype == torch.float32
     return value.item(), scores.grad.double().numpy()
 
 
@@ -135,6 +138,113 @@ def test_nan_scores_propagate_where_they_count(host, dtype):
         value_and_grad(host, loss, z, [0, -100, 1], None, dtype)[1],
         [[np.nan] * 2, [0, 0], [0.25, -0.25]],
     )
+
+
+@each_host
+@pytest.mark.parametrize("dtype", ["float16", "bfloat16"])
+@pytest.mark.parametrize("name", ["softmax_cross_entropy", "softmax_kl", "mse", "rmse"])
+def test_a_loss_scale_multiplies_the_gradient_before_it_is_rounded(isa, host, dtype, name):
+    rng, loss = np.random.default_rng(0), fl.get_loss(name)
+    z, y = torch.tensor(rng.normal(size=(2, 40, 3001))).to(getattr(torch, dtype))
+    y = rng.integers(3001, size=40) if name == "softmax_cross_entropy" else y.float().numpy()
+    for reduction in loss._traits.reductions[::2]:
+        value, slopes = loss.value_and_grad(y, z, reduction=reduction)
+        scale = np.float32(-(2**17) if reduction == "mean" else rng.normal(size=value.shape))
+        expected = torch.tensor((slopes.T * scale.T).T).to(z.dtype).float()
+        if host == "jax":
+            f = jax_adapter.wrap(loss, reduction)
+            scores = jnp.array(z.float().numpy(), dtype)
+            grad = np.float32(jax.vjp(lambda z, f=f: f(z, y), scores)[1](scale)[0])
+        else:
+            value = torch_adapter.wrap(loss, reduction)(scores := z.clone().requires_grad_(), y)
+            grad = torch.autograd.grad(value, scores, torch.tensor(scale))[0].float()
+        np.testing.assert_array_equal(grad, expected)
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16], ids=str)
+def test_every_half_precision_number_is_rounded_as_in_pytorch(isa, dtype):
+    halves = torch.arange(-(2**15), 2**15, dtype=torch.int16).view(dtype).float()
+    middles = (halves[1:] + halves[:-1]) / 2
+    upstream = torch.cat([halves, middles, middles * (1 + 2**-23), torch.tensor([65520.0, 3.4e38])])
+    z = torch.ones(len(upstream), dtype=dtype, requires_grad=True)
+    torch_adapter.wrap("mae", "none")(z, torch.zeros(len(z))).backward(upstream)
+    torch.testing.assert_close(z.grad, upstream.to(dtype), rtol=0, atol=0, equal_nan=True)
+
+
+@each_host
+@pytest.mark.parametrize(
+    "loss", [fl.SoftmaxCrossEntropy(), fl.SoftmaxKL(), fl.Quantile([0.1, 0.5, 0.8])], ids=repr
+)
+def test_classes_on_another_axis(host, loss):
+    z, y = np.random.default_rng(0).normal(size=(2, 4, 3, 3)).astype(np.float32)
+    y = y if loss == fl.SoftmaxKL() else y.argmax(axis=1)
+    wrap, tensor = (
+        (jax_adapter.wrap, jnp.array) if host == "jax" else (torch_adapter.wrap, torch.tensor)
+    )
+    expected = loss(y.swapaxes(1, 2) if y.ndim == 3 else y, z.swapaxes(1, 2), reduction="none")
+    got = wrap(loss, "none", axis=1)(tensor(z), tensor(y))
+    np.testing.assert_allclose(got, expected.swapaxes(1, 2) if got.ndim == 3 else expected, 1e-7)
+    with pytest.raises(ValueError, match="axis is 3, but y_pred has 3 axes"):
+        wrap(loss, axis=3)(tensor(z), tensor(y))
+
+
+def test_wrap_keeps_no_loss_alive_and_does_not_go_by_repr():
+    class Anonymous(fl.Huber):
+        def __repr__(self):
+            return "a loss"
+
+    wrapped, z = [torch_adapter.wrap(Anonymous(x)) for x in (1, 2)], torch.tensor([9.0])
+    assert [torch.func.grad(f)(z, 0 * z).item() for f in wrapped] == [1, 2]
+    jax.grad(jax_adapter.wrap(wrapped[0].loss))(jnp.ones(1), jnp.zeros(1))
+    graph, loss = make_fx(wrapped[1])(z, 0 * z, z / 9), weakref.ref(wrapped[1].loss)
+    del wrapped
+    gc.collect()
+    assert loss() is None
+    assert graph(2 * z, 0 * z, z) == 34
+
+
+TORCH_COMPOSITIONS = {
+    "compile(grad)": lambda f, z: torch.compile(torch.func.grad(f), backend="aot_eager")(z),
+    "compile(vmap)": lambda f, z: torch.compile(torch.vmap(f), backend="aot_eager")(z.expand(2, 3)),
+    "make_fx": lambda f, z: make_fx(f)(z)(3 * z),
+    "make_fx(grad)": lambda f, z: make_fx(torch.func.grad(f))(z)(3 * z),
+    "backward of make_fx": lambda f, z: torch.autograd.functional.jacobian(make_fx(f)(z), 3 * z),
+    "jit.trace": lambda f, z: torch.jit.trace(f, z)(3 * z),
+    "jacfwd": lambda f, z: torch.func.jacfwd(f)(z),
+    "hessian": lambda f, z: torch.func.hessian(f)(z),
+    "batched": lambda f, z: torch.autograd.functional.jacobian(f, z, vectorize=True),
+}
+
+
+@pytest.mark.filterwarnings("ignore:.*torch.jit", "ignore::torch.jit.TracerWarning")
+@pytest.mark.parametrize("name", TORCH_COMPOSITIONS)
+def test_composed_torch_transforms(name):
+    z, y, f = torch.tensor([0.5, -1, 2]), torch.ones(3), torch_adapter.wrap("log_cosh")
+    pair = (lambda z: f(z, y)), (lambda z: (z - y).cosh().log().mean())
+    torch.testing.assert_close(*(TORCH_COMPOSITIONS[name](each, z) for each in pair))
+
+
+def test_nested_forward_mode_is_refused():
+    with pytest.raises(NotImplementedError, match="cannot be nested"):
+        torch.func.jacfwd(torch.func.jacfwd(torch_adapter.wrap("mse")))(
+            torch.ones(2), torch.ones(2)
+        )
+
+
+def test_composed_jax_transforms():
+    z, y, P = jnp.arange(4.0), jnp.ones(4), jax.sharding.PartitionSpec
+    mesh = jax.sharding.Mesh(np.array(jax.devices()[:1]), ("i",))
+
+    def results(f):
+        def shard(a, b):
+            return jax.lax.pmean(f(a, b), "i")
+
+        sharded = jax.shard_map(shard, mesh=mesh, in_specs=P("i"), out_specs=P())
+        scanned = jax.hessian(lambda w: jax.lax.map(lambda a: f(w * a, y), z[None]).sum())
+        return [*jax.grad(sharded)(z, y), scanned(1.0), *jax.grad(jax.checkpoint(f))(z, y)]
+
+    expected = results(lambda a, b: jnp.log(jnp.cosh(a - b)).mean())
+    np.testing.assert_allclose(results(jax_adapter.wrap("log_cosh")), expected, 1e-5, 1e-7)
 
 
 @each_host

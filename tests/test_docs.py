@@ -62,8 +62,8 @@ def test_the_readme_fits_reach_the_optimum_of_scikit_learn():
 
 
 def test_the_perplexity_is_that_of_torch():
-    names = run_scripts("docs/multiclass.md")
-    logits, tokens = torch.from_numpy(names["logits"]).double(), torch.from_numpy(names["tokens"])
+    names = run_scripts("docs/language_models.md")
+    logits, tokens = names["logits"].double(), names["tokens"]
     expected = torch.nn.functional.cross_entropy(
         logits[:, :-1].flatten(0, 1), tokens[:, 1:].flatten()
     ).exp()

@@ -21,7 +21,7 @@ INF, LN2 = math.inf, math.log(2)
 
 def test_the_table_has_every_multiclass_loss():
     classes = {name for name, loss in CATALOGUE.items() if loss()._traits.classes}
-    assert classes == {row.name for row in ROWS}
+    assert classes == {"SoftmaxKL", *(row.name for row in ROWS)}  # which has a file of its own
 
 
 def distributions(y, z):

@@ -33,7 +33,9 @@ def cells(loss):
         f"`{loss.__name__}({', '.join(f'{p.name}={p.default}' for p in parameters)})`",
         traits.family.takes,
         " ".join(loss.__doc__.split("\n\n")[0].split()).rstrip(".").replace("|", r"\|"),
-        TARGETS.get(traits.family.targets, traits.family.targets.description),
+        "logits"
+        if traits.has_target_logits
+        else TARGETS.get(traits.family.targets, traits.family.targets.description),
         LINKS[traits.link],
         curvature,
     ]

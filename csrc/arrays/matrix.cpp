@@ -5,13 +5,17 @@
 namespace fusedloss {
 
 Matrix::Matrix(const MaskedView& view, const Traversal& rows, std::int64_t classes,
-               const Target& target, bool may_stream)
+               const Target& target, bool may_stream, const View& factors)
     : target_(target),
       rows_(rows.size()),
       classes_(classes),
       by_rows_(view, rows.with_next_axis(true), target),
       by_classes_(view, rows.with_next_axis(false), target) {
   if (!view.values) return;
+  if (factors) {
+    by_rows_.values.scale_by(factors, rows.with_next_axis(true), target);
+    by_classes_.values.scale_by(factors, rows.with_next_axis(false), target);
+  }
   if (may_stream) by_rows_.values.stream_if_large(), by_classes_.values.stream_if_large();
   class_stride_ = view.values.strides[rows.rank()];
   for (int axis = 0; axis < rows.rank(); ++axis) {

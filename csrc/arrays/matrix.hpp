@@ -27,7 +27,7 @@ class Matrix {
  public:
   // `rows` is a traversal of all axes but the last, which has `classes` elements.
   Matrix(const MaskedView& view, const Traversal& rows, std::int64_t classes, const Target& target,
-         bool may_stream = false);
+         bool may_stream = false, const View& factors = {});
 
   explicit operator bool() const { return bool(by_rows_.values); }
 

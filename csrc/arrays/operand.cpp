@@ -152,25 +152,45 @@ template <class T> void Operand::copy_to(T* to, std::int64_t begin, std::int64_t
   }
 }
 
+template <class T> void Operand::store(const T* from, char* to, std::int64_t count) const {
+  const char* bytes = reinterpret_cast<const char*>(from);
+  if (dtype_ == kFloat64)
+    return converters_.to_double[kDtypeOf<T>](bytes, reinterpret_cast<double*>(to), count);
+  const auto to_float =
+      kDtypeOf<T> == kFloat32 ? converters_.to_float[kFloat32] : converters_.round_doubles;
+  if (dtype_ == kFloat32) return to_float(bytes, reinterpret_cast<float*>(to), count);
+  const auto narrow = dtype_ == kFloat16 ? converters_.to_float16 : converters_.to_bfloat16;
+  if constexpr (kDtypeOf<T> == kFloat32) {
+    narrow(from, to, count);
+  } else {
+    float rounded[kStagingBytes / sizeof(T)];
+    to_float(bytes, rounded, count);
+    narrow(rounded, to, count);
+  }
+}
+
 template <class T>
 void Operand::copy_from(const T* from, std::int64_t begin, std::int64_t count) const {
-  const auto convert = [&](const T* part, char* to, std::int64_t items) {
-    const char* bytes = reinterpret_cast<const char*>(part);
-    if (dtype_ == kFloat64)
-      return converters_.to_double[kDtypeOf<T>](bytes, reinterpret_cast<double*>(to), items);
-    const auto to_float =
-        kDtypeOf<T> == kFloat32 ? converters_.to_float[kFloat32] : converters_.round_doubles;
-    to_float(bytes, reinterpret_cast<float*>(to), items);
-  };
   const std::int64_t size = kItemSize[dtype_];
-  if (is_plain_ && !streams_) return convert(from, data_ + begin * size, count);
+  if (is_plain_ && !streams_) return store(from, data_ + begin * size, count);
   if (streams_ && dtype_ == kDtypeOf<T>)
     return stream_copy(reinterpret_cast<const char*>(from), data_ + begin * size, count * size);
   alignas(64) char staged[kStagingBytes];
-  const std::int64_t step = kStagingBytes / kItemSize[dtype_];
+  alignas(64) T scaled[kStagingBytes / sizeof(T)];
+  const std::int64_t step = kStagingBytes / std::max<std::int64_t>(size, sizeof(T));
   for (std::int64_t done = 0; done < count; done += step) {
     const std::int64_t part = std::min(step, count - done);
-    convert(from + done, staged, part);
+    const T* values = from + done;
+    if (factors_) {
+      factors_->copy_to(scaled, begin + done, part);
+      for (std::int64_t i = 0; i < part; ++i) scaled[i] *= values[i];
+      values = scaled;
+    }
+    if (size == 2 && is_contiguous_) {
+      store(values, data_ + (begin + done) * size, part);
+      continue;
+    }
+    store(values, staged, part);
     if (swapped_) swap_bytes(staged, dtype_, part);
     streams_ ? stream_copy(staged, data_ + (begin + done) * size, part * size)
              : move_items<false>(staged, begin + done, part);

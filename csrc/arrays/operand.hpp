@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <memory>
 
 #include "arrays/view.hpp"
 #include "runtime/dispatch.hpp"
@@ -24,6 +25,13 @@ class Operand {
   // Whether all its elements are one item of memory.
   bool is_constant() const { return rank_ == 2 && strides_[0] == 0 && strides_[1] == 0; }
   std::int64_t item_size() const { return kItemSize[dtype_]; }
+
+  // For an output, which these then multiply, if there are any. Nothing may write to it directly.
+  void scale_by(const View& factors, const Traversal& traversal, const Target& target) {
+    if (!factors) return;
+    factors_ = std::make_shared<const Operand>(factors, traversal, target);
+    is_plain_ = has_plain_runs_ = false;
+  }
 
   // For an output. Its writers then need a StreamFence.
   void stream_if_large() {
@@ -61,7 +69,7 @@ class Operand {
 
   template <class T> void copy_to(T* to, std::int64_t begin, std::int64_t count) const;
 
-  // For an array of float32 or float64.
+  // For an array of floats, which must have factors if they are of half precision.
   template <class T> void copy_from(const T* from, std::int64_t begin, std::int64_t count) const;
 
   // Where this boolean array is set, puts `fill` in `values`.
@@ -69,11 +77,13 @@ class Operand {
   void fill_where_set(T fill, T* values, std::int64_t begin, std::int64_t count) const;
 
  private:
+  template <class T> void store(const T* from, char* to, std::int64_t count) const;
   void merge_axes(const View& view, const Traversal& traversal);
   char* address(std::int64_t position) const;
   template <bool Gather> void move_items(char* dense, std::int64_t begin, std::int64_t count) const;
 
   const Converters& converters_;
+  std::shared_ptr<const Operand> factors_;
   char* data_;
   Dtype dtype_;
   bool swapped_, is_contiguous_ = false, has_plain_runs_ = false, is_plain_ = false,

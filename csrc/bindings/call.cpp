@@ -112,7 +112,16 @@ void Call::take_checked() {
   for (std::size_t k = 0; k < views.size(); ++k) {
     const int slot = int(k) + (order_ > 0);
     require(slot <= order_);
-    const View& view = output_view(slot) = view_of(views[k]);
+    const py::object given = views[k];
+    const bool is_scaled = PyTuple_Check(given.ptr());
+    const View& view = output_view(slot) =
+        view_of(is_scaled ? py::object(given[py::int_(0)]) : given);
+    if (is_scaled) {
+      const View& factors = arrays.grad_factors = view_of(given[py::int_(1)]);
+      require(slot == 1 && factors && is_leading_part(factors, view));
+    }
+    require(view.dtype == kFloat32 || view.dtype == kFloat64 ||
+            (is_scaled && is_single_or_half(view.dtype)));
     require(slot == 0 || has_same_shape(view, arrays.z.values));
     outputs_[slot] = order_ < 2 ? py::reinterpret_borrow<py::object>(out_) : out_[py::int_(k)];
   }

@@ -32,6 +32,10 @@ class Call {
     const View& y = arrays.y.values;
     return loss_.is_none() ? is_leading_part(y, targets) : has_same_shape(y, targets);
   }
+  // Whether a loss has vouched for targets that are shaped like the predictions.
+  bool read_own_targets() const {
+    return read_ && has_same_shape(arrays.y.values, arrays.z.values);
+  }
   // Whether the weights, masks and array of values suit losses and targets of these shapes.
   bool fits(const View& losses, const View& targets) const;
 

@@ -71,6 +71,16 @@ py::object empty_like(py::handle array, bool single) {
   return new_floats(like, Traversal(like), single);
 }
 
+// Of uint16, to hold either kind.
+py::object empty_halves_like(py::handle array) {
+  const View like = view_of(array);
+  require(bool(like));
+  py::ssize_t strides[kMaxRank];
+  Traversal(like).dense_strides(2, strides);
+  return new_array(py::detail::npy_api::NPY_UINT16_, 2 * like.size(), like.rank, like.shape,
+                   strides);
+}
+
 }  // namespace
 
 // py::array's constructors would allocate two vectors, a tenth of a small call's time.
@@ -107,6 +117,7 @@ void register_outputs(py::module_& module) {
               *static_cast<PyObject**>(api[kDefaultHandler]),
               py::capsule(&block_handler, "mem_handler").release()};
   module.def("empty_like", empty_like);
+  module.def("empty_halves_like", empty_halves_like);
 }
 
 }  // namespace fusedloss

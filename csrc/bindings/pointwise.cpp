@@ -16,7 +16,7 @@ bool elements_fit(const PointwiseLoss& loss, const Call& call) {
   const View& z = call.arrays.z.values;
   const std::int64_t levels = loss.formula.levels.count();
   if (levels && (z.rank == 0 || z.shape[z.rank - 1] != levels)) return false;
-  const View targets = z.leading(z.rank - (levels > 0));
+  const View targets = z.leading(z.rank - (levels > 0 && !call.read_own_targets()));
   return call.targets_fit(targets) && call.fits(z, targets) &&
          (loss.is_additive() || call.reduction == Reduction::kMean);
 }

@@ -36,6 +36,26 @@ template <class V> struct Logistic : Formula {
   }
 };
 
+// PyTorch's rule: targets lie in [0, 1], and the level multiplies the positive class's term.
+template <class V> struct TiltedLogistic : Formula {
+  static constexpr int parameter_count = 1, cost = 5, most_order = 1;
+  static constexpr bool saturates = true, has_levels = true;
+  V tilt;
+
+  FL_INLINE explicit TiltedLogistic(Parameters p) : tilt(p[0]) {}
+  FL_INLINE TiltedLogistic(const V& level, Parameters) : tilt(level) {}
+
+  FL_INLINE Terms<V> operator()(const V& y, const V& z) const {
+    const Terms<V> favoured = Logistic<V>(Parameters())(1.0, abs(z));
+    const V negative = 1.0 - y, positive = tilt * y, mass = negative + positive;
+    const auto favours_positive = z >= 0.0;
+    const V against = select(favours_positive, negative, positive);
+    const V slope = fma(mass, favoured.grad, against);
+    return {trust_if(y * negative >= 0.0, fma(against, abs(z), mass * favoured.value)),
+            select(favours_positive, slope, -slope), mass * favoured.hess};
+  }
+};
+
 // With p = sigmoid(m), q = 1 - p and L = -log p, the value is q^gamma L. The power multiplies the
 // error of q by gamma, so q is carried as a pair. The parameters are gamma and alpha, which is
 // negative for no weighting.
@@ -179,6 +199,7 @@ template <class V> struct BinaryBrier : Function {
 // clang-format off
 #define FL_CROSS_ENTROPY(X) \
   X(Logistic) \
+  X(TiltedLogistic) \
   X(Focal) \
   X(SquareFocal) \
   X(BinaryCrossEntropy) \

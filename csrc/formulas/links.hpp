@@ -3,6 +3,7 @@
 
 #include "formulas/row_formula.hpp"
 #include "simd/exp.hpp"
+#include "simd/log.hpp"
 
 namespace fusedloss {
 
@@ -71,6 +72,17 @@ template <class V, bool Indexed> struct Softmax : RowFormula {
   }
 };
 
+// The same, with the value whose gradient they are.
+template <class V, bool Indexed> struct LogSumExp : Softmax<V, Indexed> {
+  using Softmax<V, Indexed>::Softmax;
+
+  FL_INLINE RowTerms<V> finish(const V& peak, const Gathered<V>& row, const V& share) const {
+    const V total = row.sums[0];
+    return {trust_if_finite(total, peak + log_parts<V>(total, 1.0, total - 1.0).log()),
+            {share / total}};
+  }
+};
+
 // clang-format off
 #define FL_LINKS(X) \
   X(Identity) \
@@ -79,6 +91,6 @@ template <class V, bool Indexed> struct Softmax : RowFormula {
   X(Ramp)
 // clang-format on
 
-#define FL_ROW_LINKS(X) X(Softmax)
+#define FL_ROW_LINKS(X) X(Softmax) X(LogSumExp)
 
 }  // namespace fusedloss

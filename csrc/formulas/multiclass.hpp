@@ -75,6 +75,39 @@ template <class V, bool Indexed> struct SoftmaxCrossEntropy : RowFormula {
   }
 };
 
+// PyTorch's rule: each class's term of the smoothed target has its own factor, of at most 1.
+template <class V, bool Indexed> struct FactoredCrossEntropy : SoftmaxCrossEntropy<V, false> {
+  using Plain = SoftmaxCrossEntropy<V, false>;
+  static constexpr bool has_factors = true;
+  V own_share, even_share;
+
+  FL_INLINE explicit FactoredCrossEntropy(RowParameters p)
+      : Plain(unsmoothed(p)), own_share(1 - p[0]), even_share(p[0] / p.classes) {}
+
+  FL_INLINE V candidate(const Cell<V, Indexed>& cell) const { return cell.z; }
+
+  template <class Row>
+  FL_INLINE V gather(const Cell<V, Indexed>& cell, const V& peak, Row& row) const {
+    return Plain::gather(weighted(cell), peak, row);
+  }
+
+  FL_INLINE Derivatives<V> spread(const Cell<V, Indexed>& cell, const V& e, const V* slopes) const {
+    return Plain::spread(weighted(cell), e, slopes);
+  }
+
+ private:
+  static FL_INLINE RowParameters unsmoothed(RowParameters p) {
+    static constexpr double none = 0;
+    p.values = &none;
+    return p;
+  }
+
+  FL_INLINE Cell<V, false> weighted(const Cell<V, Indexed>& cell) const {
+    const V mass = cell.plus_mass_times(even_share, own_share) * cell.factor;
+    return {cell.z, keep(cell.offset >= 0.0, mass), cell.offset, cell.base};
+  }
+};
+
 template <class V, bool Indexed> struct MulticlassHinge : RowFormula {
   enum { kOwn, kHits };
   enum { kSlope, kRival };
@@ -195,6 +228,7 @@ template <class V, bool Indexed> struct Brier : ProbabilityRowFormula {
 // clang-format off
 #define FL_MULTICLASS(X) \
   X(SoftmaxCrossEntropy) \
+  X(FactoredCrossEntropy) \
   X(CategoricalCrossEntropy) \
   X(MulticlassHinge) \
   X(Brier)

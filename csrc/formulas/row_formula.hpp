@@ -23,6 +23,12 @@ constexpr double kMinusInfinity = -std::numeric_limits<double>::infinity();
 struct RowParameters : Parameters {
   double classes = 0;
   double slack = 0;  // how far from 1 the sum of a distribution or of probabilities may be
+  // One for each class, if the formula `has_factors`.
+  const float* single_factors = nullptr;
+  const double* wide_factors = nullptr;
+
+  FL_INLINE const float* factors(float) const { return single_factors; }
+  FL_INLINE const double* factors(double) const { return wide_factors; }
 };
 
 template <class V> FL_INLINE V trust_sum(const V& sum, const V& slack, const V& x) {
@@ -31,9 +37,10 @@ template <class V> FL_INLINE V trust_sum(const V& sum, const V& slack, const V& 
 
 template <class V, bool Indexed> struct Cell {
   V z;
-  V target;  // this class's mass, or the row's label less `base`
+  V target;  // this class's mass or logit, or the row's label less `base`
   V offset;  // the class's index less `base`, or kPadding, whose mass is 0
   V base;
+  V target_peak = 0.0, factor = 0.0;  // for a formula that `takes_logits`, or `has_factors`
   bool may_be_hit = true;  // false where the kernel knows that an index names none of the lanes
 
   FL_INLINE V index() const { return base + offset; }
@@ -88,7 +95,9 @@ struct RowFormula {
   static constexpr int parameter_count = 0;
   static constexpr bool has_peak = true, marks = false, stashes = false, needs_one_hot = false;
   static constexpr bool takes_probabilities = false;
-  static constexpr bool saturates = false;  // see Formula
+  static constexpr bool takes_logits = false;  // as its targets, and so never class indices
+  static constexpr bool has_factors = false;   // class weights go to its cells, not to the rows
+  static constexpr bool saturates = false;     // see Formula
 };
 
 }  // namespace fusedloss

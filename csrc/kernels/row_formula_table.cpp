@@ -16,21 +16,27 @@ V run_row(RowParameters parameters, const RowAccess& access, V share) {
   const Loss formula(parameters);
   double z[RowAccess::kPiece], target[RowAccess::kPiece], grad[RowAccess::kPiece],
       hess[RowAccess::kPiece];
+  V peak = kMinusInfinity, target_peak = kMinusInfinity;
   const auto sweep = [&](bool writes, const auto& visit) {
     const auto classes = std::int64_t(parameters.classes);
     for (std::int64_t first = 0; first < classes; first += RowAccess::kPiece) {
       const std::int64_t count = std::min(RowAccess::kPiece, classes - first);
       access.read(first, count, z, target);
-      for (std::int64_t i = 0; i < count; ++i)
-        visit(i,
-              Cell<V, Indexed>{z[i], Indexed ? access.label : target[i], double(first + i), 0.0});
+      for (std::int64_t i = 0; i < count; ++i) {
+        visit(i, Cell<V, Indexed>{z[i], Indexed ? access.label : target[i], double(first + i), 0.0,
+                                  target_peak,
+                                  Loss::has_factors ? parameters.wide_factors[first + i] : 0});
+      }
       if (writes) access.write(first, count, grad, hess);
     }
   };
 
-  V peak = kMinusInfinity;
-  if constexpr (Loss::has_peak)
-    sweep(false, [&](auto, const auto& cell) { peak = max(peak, formula.candidate(cell)); });
+  if constexpr (Loss::has_peak) {
+    sweep(false, [&](auto, const auto& cell) {
+      peak = max(peak, formula.candidate(cell));
+      if constexpr (Loss::takes_logits) target_peak = max(target_peak, cell.target);
+    });
+  }
   Gathered<V, RunningSum<V>> running;
   sweep(false, [&](auto, const auto& cell) { formula.gather(cell, peak, running); });
   Gathered<V> row;
@@ -66,6 +72,8 @@ constexpr RowFormulaEntry entry(std::string_view name, int index) {
           F::saturates,
           F::needs_one_hot,
           F::takes_probabilities,
+          F::takes_logits,
+          F::has_factors,
           {Loss<V, false>::sum_count, F::sum_count},
           run<Loss>};
 }

@@ -31,7 +31,7 @@ struct RowFormulaEntry {
   std::string_view name;
   int index;
   int parameter_count, cost;
-  bool has_peak, stashes, saturates, needs_one_hot, takes_probabilities;
+  bool has_peak, stashes, saturates, needs_one_hot, takes_probabilities, takes_logits, has_factors;
   int sum_count[2];  // by whether the targets are class indices
   // The value of a row, however extreme. The derivatives are multiplied by `share`.
   Unbounded (*unbounded)(RowParameters, const RowAccess&, Unbounded share);

@@ -32,7 +32,11 @@ template <template <class, bool> class Loss, class T, bool Indexed> struct RowLo
   static FL_INLINE Cell<V, Indexed> cell_at(const Panel<T>& panel, std::size_t run, std::size_t i,
                                             const V& label, const V& offset, const V& base) {
     return {V::load(at(panel.z, run, i)), Indexed ? label : V::load(at(panel.target, run, i)),
-            offset, base};
+            offset, base, label};
+  }
+
+  static FL_INLINE const T* factors_from(const Panel<T>& panel, std::size_t k) {
+    return panel.parameters.factors(T()) + panel.first_class + k;
   }
 
   static FL_INLINE Derivatives<V> derivatives_at(const F& formula, const Panel<T>& panel,
@@ -47,21 +51,26 @@ template <template <class, bool> class Loss, class T, bool Indexed> struct RowLo
                                        const Visit& visit) {
     const V label = V::load(state.label + i);
     V index = double(panel.first_class);
-    for (std::size_t k = 0; k < panel.classes; ++k, index = index + 1.0)
-      visit(k, cell_at(panel, k, i, label, index, 0.0));
+    for (std::size_t k = 0; k < panel.classes; ++k, index = index + 1.0) {
+      Cell<V, Indexed> cell = cell_at(panel, k, i, label, index, 0.0);
+      if constexpr (F::has_factors) cell.factor = *factors_from(panel, k);
+      visit(k, cell);
+    }
   }
 
   static void peak_across(const Panel<T>& panel, State& state) {
     if constexpr (F::has_peak) {
       const F formula(panel.parameters);
       for (std::size_t i = 0; i < panel.rows; i += V::size) {
-        V peak = V::load(state.peak + i);
+        V peak = V::load(state.peak + i), target_peak = V::load(state.label + i);
         for_each_class(panel, state, i, [&](std::size_t k, const auto& cell) FL_INLINE_LAMBDA {
           if (is_segment(panel))
             V::prefetch_at(at(panel.z, k, i), kRunsAhead * panel.z.step * sizeof(T));
           peak = max(peak, formula.candidate(cell));
+          if constexpr (F::takes_logits) target_peak = max(target_peak, cell.target);
         });
         peak.store(state.peak + i);
+        if constexpr (F::takes_logits) target_peak.store(state.label + i);
       }
     }
   }
@@ -111,7 +120,11 @@ template <template <class, bool> class Loss, class T, bool Indexed> struct RowLo
   static FL_INLINE Cell<V, Indexed> cell_along(const Panel<T>& panel, const State& state,
                                                std::size_t row, std::size_t k) {
     const V base = double(T(std::int64_t(panel.first_class + k)));
-    return cell_at(panel, row, k, V(state.label[row]) - base, V::lane_numbers(), base);
+    const V label = state.label[row];
+    Cell<V, Indexed> cell =
+        cell_at(panel, row, k, Indexed ? label - base : label, V::lane_numbers(), base);
+    if constexpr (F::has_factors) cell.factor = V::load(factors_from(panel, k));
+    return cell;
   }
 
   // Visits the whole packs of a row before the class `end`.
@@ -119,6 +132,7 @@ template <template <class, bool> class Loss, class T, bool Indexed> struct RowLo
   static FL_INLINE void for_each_pack(const Panel<T>& panel, const State& state, std::size_t row,
                                       std::size_t end, const Visit& visit) {
     V base = double(std::int64_t(panel.first_class)), label = V(state.label[row]) - base;
+    const V target_peak = state.label[row];
     // Skipping the packs that the label is not in costs a missed branch, which a long row repays.
     const T place = state.label[row] - T(panel.first_class);
     const bool skips = Indexed && end > 8 * V::size && std::abs(place) < T(1 << 30);
@@ -126,7 +140,9 @@ template <template <class, bool> class Loss, class T, bool Indexed> struct RowLo
                       reach = skips ? V::size : SIZE_MAX;
     for (std::size_t k = 0; k < end;
          k += V::size, base = base + double(V::size), label = label - double(V::size)) {
-      Cell<V, Indexed> cell = cell_at(panel, row, k, label, V::lane_numbers(), base);
+      Cell<V, Indexed> cell =
+          cell_at(panel, row, k, Indexed ? label : target_peak, V::lane_numbers(), base);
+      if constexpr (F::has_factors) cell.factor = V::load(factors_from(panel, k));
       cell.may_be_hit = labelled - k < reach;
       visit(k, cell);
     }
@@ -138,11 +154,15 @@ template <template <class, bool> class Loss, class T, bool Indexed> struct RowLo
       const std::size_t last = panel.classes - V::size;
       for (std::size_t i = 0; i < panel.rows; ++i) {
         if (state.weight[i] == 0) continue;
-        V peak = max(formula.candidate(cell_along(panel, state, i, last)), state.peak[i]);
+        const Cell<V, Indexed> end = cell_along(panel, state, i, last);
+        V peak = max(formula.candidate(end), state.peak[i]);
+        V target_peak = max(end.target, state.label[i]);
         for_each_pack(panel, state, i, last, [&](std::size_t, const auto& cell) FL_INLINE_LAMBDA {
           peak = max(peak, formula.candidate(cell));
+          if constexpr (F::takes_logits) target_peak = max(target_peak, cell.target);
         });
         state.peak[i] = peak.largest();
+        if constexpr (F::takes_logits) state.label[i] = target_peak.largest();
       }
     }
   }
@@ -165,10 +185,12 @@ template <template <class, bool> class Loss, class T, bool Indexed> struct RowLo
           stashed.store(at(panel.stash, i, k));
         }
       };
-      const Cell<V, Indexed> end = cell_along(panel, state, i, last);
-      gather(last, {select(is_new, end.z, V(F::takes_probabilities ? 0 : kMinusInfinity)),
-                    Indexed ? end.target : keep(is_new, end.target),
-                    select(is_new, end.offset, V(kPadding)), end.base});
+      Cell<V, Indexed> end = cell_along(panel, state, i, last);
+      end.z = select(is_new, end.z, V(F::takes_probabilities ? 0 : kMinusInfinity));
+      if (!Indexed)
+        end.target = select(is_new, end.target, V(F::takes_logits ? kMinusInfinity : 0));
+      end.offset = select(is_new, end.offset, V(kPadding));
+      gather(last, end);
       for_each_pack(panel, state, i, last, gather);
       if constexpr (F::marks) state.mark[i] = row.mark.largest();
       unrolled<F::sum_count>([&](auto s)
@@ -241,8 +263,9 @@ template <template <class, bool> class Loss, class T, bool Indexed> struct RowLo
 
 }  // namespace
 
-#define FL_TARGET_KINDS(Loss, T) \
-  {RowLoops<Loss, T, false>::kernels, RowLoops<Loss, T, true>::kernels}
+#define FL_TARGET_KINDS(Loss, T)      \
+  {RowLoops<Loss, T, false>::kernels, \
+   RowLoops<Loss, T, !Loss<Pack<T>, true>::takes_logits>::kernels}
 #define FL_KERNELS(Loss) {FL_TARGET_KINDS(Loss, float), FL_TARGET_KINDS(Loss, double)},
 extern const MulticlassKernels multiclass_kernels[] = {FL_ROW_FORMULAS(FL_KERNELS)};
 

@@ -11,7 +11,8 @@ namespace fusedloss {
 
 constexpr std::size_t kMostTileRows = 512;
 
-// What is known of each row of a tile. The padding keeps the arrays in different cache sets.
+// What is known of each row of a tile. The padding keeps the arrays in different cache sets. Where
+// the targets are logits, `label` is their peak.
 template <class T> struct RowState {
   using Column = T[kMostTileRows + 16];
   alignas(64) Column label, weight, peak, mark, value, share;

@@ -23,6 +23,8 @@ struct Interval {
 struct Arrays {
   MaskedView y, z, weight;
   View values, grad, hess;
+  // Shaped like a leading part of the gradient, which they multiply before it is rounded.
+  View grad_factors = {};
 
   bool overwrites_z() const {
     const char* data = z.values.data;

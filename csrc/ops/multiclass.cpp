@@ -81,7 +81,7 @@ template <class T> class TileRunner {
 
  private:
   struct RowPart {
-    T peak = T(kMinusInfinity), mark = 0;
+    T peak = T(kMinusInfinity), target_peak = peak, mark = 0;
     Pair<double> sums[kMostSums] = {};
   };
 
@@ -136,6 +136,7 @@ template <class T> class TileRunner {
     }
     std::fill(state_.weight + tile.rows, state_.weight + padded, T(0));
     std::fill_n(state_.peak, padded, T(kMinusInfinity));
+    if (job_.loss.formula->takes_logits) std::fill_n(state_.label, padded, T(kMinusInfinity));
   }
 
   // Segments are grouped into parts, which fix the order of the sums whatever the threads.
@@ -171,11 +172,15 @@ template <class T> class TileRunner {
     if (job_.loss.formula->has_peak) {
       for_each_segment(tile, [&](RowSweeper<T>& sweeper, RowPart* part) {
         sweeper.peak();
-        for (std::int64_t i = 0; i < rows; ++i) part[i].peak = sweeper.state.peak[i];
+        for (std::int64_t i = 0; i < rows; ++i)
+          part[i].peak = sweeper.state.peak[i], part[i].target_peak = sweeper.state.label[i];
       });
       for (std::size_t j = 0; j < parts_.size(); j += rows) {
-        for (std::int64_t i = 0; i < rows; ++i)
+        for (std::int64_t i = 0; i < rows; ++i) {
           state_.peak[i] = std::max(state_.peak[i], parts_[j + i].peak);
+          if (job_.loss.formula->takes_logits)
+            state_.label[i] = std::max(state_.label[i], parts_[j + i].target_peak);
+        }
       }
     }
     for_each_segment(tile, [&](RowSweeper<T>& sweeper, RowPart* part) {
@@ -229,8 +234,9 @@ template <class T> Tally run_tiles(const RowJob& job, const RowKernels<T>& kerne
 }  // namespace
 
 // Class indices are held as floats, and float32 counts only to 2^24.
-bool MulticlassLoss::is_single(const View& y, const View& z) {
-  return has_single_arithmetic(y.dtype, z.dtype, true) && z.shape[z.rank - 1] <= 1 << 24;
+bool MulticlassLoss::is_single(const View& y, const View& z) const {
+  return has_single_arithmetic(y.dtype, z.dtype, !formula->takes_logits) &&
+         z.shape[z.rank - 1] <= 1 << 24;
 }
 
 Outcome MulticlassLoss::evaluate(const Arrays& arrays, const Traversal& rows,

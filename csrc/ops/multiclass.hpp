@@ -16,9 +16,12 @@ struct MulticlassLoss {
   std::optional<double> ignored_label;
   double slack;  // see RowParameters
   Shaping shaping;
+  // In place of the class weights, if the formula `has_factors`.
+  std::vector<double> wide_factors = {};
+  std::vector<float> single_factors = {};
 
   // Whether the arithmetic is float32.
-  static bool is_single(const View& y, const View& z);
+  bool is_single(const View& y, const View& z) const;
 
   // The last axis of the predictions has the classes, and `rows` is a traversal of the others. The
   // targets are shaped like either. Their mask, the weights and the values have no class axis.

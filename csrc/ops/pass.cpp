@@ -27,6 +27,7 @@ Pass::Pass(const Arrays& arrays, const Traversal& traversal, bool single)
       hess_(arrays.hess, traversal, target_),
       single_(single),
       overwrites_z_(arrays.overwrites_z()) {
+  grad_.scale_by(arrays.grad_factors, traversal, target_);
   if (overwrites_z_) return;  // an output that is also the input has been read already
   for (Operand* output : {&values_, &grad_, &hess_}) output->stream_if_large();
 }

@@ -53,7 +53,11 @@ RowJob::RowJob(const MulticlassLoss& given, const Arrays& arrays, const Traversa
       target(current_target()),
       rows(traversal),
       classes(arrays.z.values.shape[rows.rank()]),
-      parameters{{loss.parameters.data(), loss.shaping}, double(classes), loss.slack},
+      parameters{{loss.parameters.data(), loss.shaping},
+                 double(classes),
+                 loss.slack,
+                 loss.single_factors.data(),
+                 loss.wide_factors.data()},
       has_labels(arrays.y.values.rank == rows.rank()),
       labels({has_labels ? arrays.y.values : View(), {}}, rows, target),
       sample_weight(arrays.weight, rows, target),
@@ -63,7 +67,8 @@ RowJob::RowJob(const MulticlassLoss& given, const Arrays& arrays, const Traversa
       distributions({has_labels ? View() : arrays.y.values, {}}, rows, classes, target),
       // Measured: a formula that stashes in contiguous rows hides their reading behind its work.
       grad({arrays.grad, {}}, rows, classes, target,
-           !arrays.overwrites_z() && (z.is_class_major() || !loss.formula->stashes)),
+           !arrays.overwrites_z() && (z.is_class_major() || !loss.formula->stashes),
+           arrays.grad_factors),
       hess({arrays.hess, {}}, rows, classes, target),
       has_weights(sample_weight.values || row_mask || !loss.class_weights.empty() ||
                   (has_labels && loss.ignored_label)),
@@ -171,9 +176,11 @@ Tally RowJob::weigh() const {
 Fault RowJob::check(std::int64_t row, const RowAccess& access) const {
   const RowFormulaEntry& formula = *loss.formula;
   const Interval domain = formula.takes_probabilities ? Interval{0, 1} : Interval{};
+  const Interval of_targets = formula.takes_logits ? Interval{} : Interval{0, 1};
   Fault fault;
   fault.found = has_labels && !is_class(access.label);
   double scores[kPiece], masses[kPiece], peak = kMinusInfinity, total = 0, mass = 0;
+  double target_peak = kMinusInfinity;
   for (std::int64_t first = 0; first < classes; first += kPiece) {
     const std::int64_t count = std::min(kPiece, classes - first);
     access.read(first, count, scores, masses);
@@ -183,14 +190,16 @@ Fault RowJob::check(std::int64_t row, const RowAccess& access) const {
       peak = std::max(peak, scores[k]);
       total += scores[k];
       if (has_labels) continue;
-      fault.found |= formula.needs_one_hot ? masses[k] != 0 && masses[k] != 1
-                                           : !Interval{0, 1}.holds(masses[k]);
+      fault.found |=
+          formula.needs_one_hot ? masses[k] != 0 && masses[k] != 1 : !of_targets.holds(masses[k]);
+      target_peak = std::max(target_peak, masses[k]);
       mass += masses[k];
     }
   }
   if (formula.takes_probabilities ? !is_about_one(total) : peak == kMinusInfinity)
     return {true, rows.c_index(row) * classes, total, true};
-  fault.found |= !has_labels && !is_about_one(mass);
+  fault.found |=
+      formula.takes_logits ? target_peak == kMinusInfinity : !has_labels && !is_about_one(mass);
   return fault;
 }
 

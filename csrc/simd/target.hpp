@@ -277,6 +277,38 @@ FL_INLINE Register<float> load_halves(const char* from) {
 #endif
 }
 
+// The other way, to the nearest.
+FL_INLINE void store_halves(const float* from, char* to) {
+#if defined(FL_TARGET_AVX512)
+  _mm256_storeu_si256(
+      reinterpret_cast<__m256i*>(to),
+      _mm512_maskz_cvtps_ph(0xffff, _mm512_loadu_ps(from), _MM_FROUND_TO_NEAREST_INT));
+#elif defined(FL_TARGET_AVX2)
+  _mm_storeu_si128(reinterpret_cast<__m128i*>(to),
+                   _mm256_cvtps_ph(_mm256_loadu_ps(from), _MM_FROUND_TO_NEAREST_INT));
+#elif defined(FL_TARGET_NEON)
+  vst1_u8(reinterpret_cast<std::uint8_t*>(to), vreinterpret_u8_f16(vcvt_f16_f32(vld1q_f32(from))));
+#else
+  using Word = Register<std::uint32_t>;
+  const auto x = Register<float>::load_unaligned(from), size = xsimd::abs(x);
+  const Word bits = to_bits(size);
+  // Adding a half leaves a subnormal result in the lowest bits.
+  const Word small = to_bits(size + 0.5f) - Word(0x3f000000);
+  const Word normal = (bits - Word(112 << 23) + Word(0xfff) + ((bits >> 13) & Word(1))) >> 13;
+  const auto pick = [](auto mask, Word a, Word b) FL_INLINE_LAMBDA {
+    return to_bits(xsimd::select(mask, from_bits<float>(a), from_bits<float>(b)));
+  };
+  const Word special = pick(size == size, Word(0x7c00), Word(0x7e00));
+  const Word half = pick(size < 0x1p16f, pick(size < 0x1p-14f, small, normal), special);
+  std::uint32_t words[Word::size];
+  (half | ((to_bits(x) >> 31) << 15)).store_unaligned(words);
+  for (std::size_t i = 0; i < Word::size; ++i) {
+    const auto item = std::uint16_t(words[i]);
+    std::memcpy(to + 2 * i, &item, 2);
+  }
+#endif
+}
+
 #if defined(FL_TARGET_BASELINE)
 // Both also ask whether the operating system saves the wide registers.
 inline bool cpu_runs_avx2() { return xsimd::available_architectures().fma3_avx2; }

@@ -11,7 +11,7 @@ from fusedloss.losses import CATALOGUE
 
 @functools.cache
 def snake_case(name: str) -> str:
-    return re.sub(r"(?<=.)(?=[A-Z])", "_", name).lower()
+    return re.sub(r"(?<=.)(?=[A-Z][a-z])|(?<=[a-z])(?=[A-Z])", "_", name).lower()
 
 
 CLASSES = {snake_case(name): member for name, member in CATALOGUE.items()}

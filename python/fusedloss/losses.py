@@ -35,6 +35,7 @@ _QUADRATIC, _TWICE, _ONCE = Smoothness.QUADRATIC, Smoothness.TWICE, Smoothness.O
 _ONE, _TWO, _KINK_SECANT = Curvature("fixed", 1), Curvature("fixed", 2), Curvature("kink secant")
 _NOT_RAW = "boosting adds up raw scores"
 _CLIP = domains.Domain(0.0, math.nextafter(0.5, 0), "in [0, 0.5)")
+_TEMPERATURE = domains.Domain(1e-6, 1e6, "from 1e-6 to 1e6")
 
 
 class SquaredError(Fused):
@@ -410,6 +411,28 @@ class SoftmaxCrossEntropy(Fused):
 
     def _formula(self) -> Formula:
         return "SoftmaxCrossEntropy", self.label_smoothing
+
+
+class SoftmaxKL(Fused):
+    """sum(p·log(p/q)), for p = softmax(y/temperature) and q = softmax(z/temperature).
+
+    Both arguments are logits, with the classes on the last axis. A logit of -inf masks its class.
+    The temperature is from 1e-6 to 1e6, and the loss is not multiplied by its square.
+    """
+
+    temperature: float
+    _traits = Traits(
+        PerRow(needs_one_hot=False),
+        traits.TWO_LOGITS,
+        links.SOFTMAX,
+        _CONVEX,
+        _TWICE,
+        "boosting takes labels or distributions, as SoftmaxCrossEntropy does",
+        "SoftmaxCrossEntropy finds it, from the targets' probabilities",
+    )
+
+    def __init__(self, temperature: float = 1.0) -> None:
+        self._define(temperature=_TEMPERATURE.parameter("temperature", temperature))
 
 
 class CategoricalCrossEntropy(_Clipped):

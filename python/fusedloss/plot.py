@@ -22,6 +22,7 @@ _AXES = {
     "residual": ("residual: prediction - target", (-3, 3)),
     "margin": ("margin: the score in favour of the true class", (-2, 3)),
     "chance": ("probability of the true class", (0.05, 1)),
+    "logits": ("how far one of two logits lies above its target", (-3, 3)),
     "mean": ("predicted mean, for a target of 1", (0.2, 3)),
     "log mean": ("log of the predicted mean, for a target of 1", (-2, 2)),
 }
@@ -59,7 +60,8 @@ def _curve(loss: Loss, x: Array) -> tuple[Array, Array]:
     scores[:, 0] = x
     if traits.family.takes == "probabilities":
         scores[:, 1] = 1 - x
-    values, grad = loss.value_and_grad(np.zeros(len(x)), scores, reduction="none")
+    targets = np.zeros(scores.shape if traits.has_target_logits else len(x))
+    values, grad = loss.value_and_grad(targets, scores, reduction="none")
     return values, grad[:, 0]
 
 

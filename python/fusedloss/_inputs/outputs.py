@@ -1,11 +1,22 @@
 """The checks of the arrays that a caller gives for results."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from fusedloss._inputs import Array, Shape
 from fusedloss._inputs.arrays import Input, as_array, is_tensor
+
+
+class Scaled(NamedTuple):
+    """An adapter's array for a gradient, which may be of half precision. It is not checked.
+
+    The factors are shaped like a leading part of it, and multiply the gradient before it is
+    rounded. They are float32, unless the array is float64.
+    """
+
+    array: Array
+    factors: Array
 
 
 def is_same_column(a: Shape, b: Shape) -> bool:
@@ -15,8 +26,10 @@ def is_same_column(a: Shape, b: Shape) -> bool:
 
 def check_outputs(
     order: int, reduction: str, out: object, loss_shape: Shape, z: Input, others: list[Input | None]
-) -> tuple[Array, ...]:
+) -> tuple[Any, ...]:
     """The arrays of `out`, as views in the shapes that the results have."""
+    if type(out) is Scaled:
+        return (out,)
     if order == 0 and reduction != "none":
         raise ValueError(f"out needs an array to hold, but reduction={reduction!r} gives a number")
     if order < 2:

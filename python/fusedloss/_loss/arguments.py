@@ -58,6 +58,10 @@ def read_arguments(
         check_frames({"y_true": y_true, "y_pred": y_pred})
 
     if type(form) is PerRow:
+        if own_shape != shape and loss._traits.has_target_logits:
+            raise ValueError(
+                f"{y.name} has shape {own_shape} but {z.name} has shape {shape}: both hold logits"
+            )
         targets, shape = _of_classes(form, y, z), shape[:-1]
     elif type(form) is PerLevel:
         if shape[-1:] != (levels := len(form.losses),):

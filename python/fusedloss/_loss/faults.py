@@ -31,8 +31,18 @@ def check_call(traits: Traits, call: Arguments, prediction: Prediction | None = 
         raise bad_value(z, (index, value), domain.description)
     if value > -math.inf:
         raise errors.bad_sum(z, index // z.shape[-1], value)
-    row = z.place(index // z.shape[-1], call.loss_shape)
-    raise ValueError(f"{row} is all -inf, but at least one class must be possible")
+    raise _all_masked(z, index // z.shape[-1])
+
+
+def _all_masked(logits: Input, row: int) -> ValueError:
+    place = logits.place(row, logits.shape[:-1])
+    return ValueError(f"{place} is all -inf, but at least one class must be possible")
+
+
+def _first_all_masked(logits: Input, search: Search) -> tuple[int, float] | None:
+    if not search.first(logits, np.isneginf):
+        return None
+    return search.first(of_each_row(logits, lambda z: z.max(axis=-1)), np.isneginf)
 
 
 def check_targets(traits: Traits, call: Arguments) -> Search:
@@ -41,7 +51,11 @@ def check_targets(traits: Traits, call: Arguments) -> Search:
     search, y, domain = Search.of_weighted(call.weight), call.y, traits.family.targets
     if call.targets.mask is not None:
         search = search.only(Input(y.name, call.targets.mask), lambda is_masked: is_masked == 0)
-    if form := traits.classes:
+    if traits.has_target_logits:
+        search.check(y, domain)
+        if found := _first_all_masked(y, search):
+            raise _all_masked(y, found[0])
+    elif form := traits.classes:
         if form.ignore_index is not None and not call.has_distributions:
             search = search.only(call.targets, lambda label: label != form.ignore_index)
         _check_classes(form, call, search)
@@ -116,6 +130,6 @@ def _first_bad_row(
     if domain is PROBABILITY:
         sums = of_each_row(call.z, lambda z: z.sum(axis=-1))
         found = search.first(sums, lambda total: np.abs(total - 1) > form.slack)
-    elif search.first(call.z, np.isneginf):
-        found = search.first(of_each_row(call.z, lambda z: z.max(axis=-1)), np.isneginf)
+    else:
+        found = _first_all_masked(call.z, search)
     return found and (found[0] * call.z.shape[-1], found[1], True)

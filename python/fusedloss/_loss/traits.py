@@ -19,8 +19,8 @@ CLASS_LABELS = Domain(0.0, math.inf, "a class index, or a distribution")
 class Family(NamedTuple):
     """What a loss is a function of, the scale that it takes, and its domains."""
 
-    kind: Literal["residual", "margin", "log mean", "chance", "mean"]
-    takes: Literal["raw scores", "probabilities", "means"]
+    kind: Literal["residual", "margin", "log mean", "chance", "mean", "logits"]
+    takes: Literal["raw scores", "probabilities", "means", "two sets of logits"]
     targets: Domain
     predictions: Domain
 
@@ -31,6 +31,7 @@ SOFT_MARGIN = Family("margin", "raw scores", SOFT_LABELS, NUMBER)
 CLASS_MARGIN = Family("margin", "raw scores", CLASS_LABELS, NUMBER)
 CHANCE = Family("chance", "probabilities", SOFT_LABELS, PROBABILITY)
 CLASS_CHANCE = Family("chance", "probabilities", CLASS_LABELS, PROBABILITY)
+TWO_LOGITS = Family("logits", "two sets of logits", NUMBER, NUMBER)
 
 
 def log_mean(targets: Domain) -> Family:
@@ -156,6 +157,10 @@ class Traits(NamedTuple):
     @property
     def has_labels(self) -> bool:
         return self.family.kind in ("margin", "chance")
+
+    @property
+    def has_target_logits(self) -> bool:
+        return self.family.kind == "logits"
 
     @property
     def is_of_residuals(self) -> bool:

@@ -50,6 +50,18 @@ def average(values: Array, weight: Array | None = None, domain: Domain = FINITE)
     return deviation_within(domain)(0, _ZERO, values, weight, "mean", None, None)  # type: ignore[no-any-return]
 
 
+class Vouched:
+    """Stands in for a loss, where the caller has checked the shapes and words no errors."""
+
+    @staticmethod
+    def _read(_order: int, y: Any, z: Any, weight: Any, _reduction: str, out: Any) -> Any:
+        return y, z, weight, () if out is None else (out,)
+
+    @staticmethod
+    def _refuse(*_: object) -> None:
+        """The kernel then raises `core.InvalidInput`."""
+
+
 class Linker:
     """An inverse link. It reads and refuses scores for its kernel, as a loss does."""
 

@@ -1,5 +1,7 @@
 """What the adapters for automatic differentiation share."""
 
+import functools
+import json
 from typing import Any
 
 import numpy as np
@@ -9,6 +11,18 @@ from fusedloss._inputs.arrays import as_input
 from fusedloss._inputs.errors import unmasked
 from fusedloss._loss.arguments import read_arguments
 from fusedloss._native.call import Fused
+from fusedloss.losses import CATALOGUE
+
+
+def text_of(loss: Fused) -> str:
+    """A graph can hold only text, and may outlive the loss, so this says all of it."""
+    return json.dumps([loss._definition.__name__, *loss._parameters.values()])
+
+
+@functools.lru_cache(8)
+def loss_of(text: str) -> Fused:
+    name, *parameters = json.loads(text)
+    return CATALOGUE[name](*parameters)
 
 
 def check_order(loss: Fused, order: int) -> None:
@@ -27,6 +41,15 @@ def constant_arguments(loss: Fused) -> NotImplementedError:
     return NotImplementedError(
         f"{loss!r} has derivatives only with respect to y_pred, not y_true or sample_weight"
     )
+
+
+def moves_axis(axis: int, rank: int) -> bool:
+    """Whether the classes or levels have to be moved to the last axis."""
+    if axis == -1:
+        return False
+    if not -rank <= axis < rank:
+        raise ValueError(f"axis is {axis}, but y_pred has {rank} axes")
+    return axis != rank - 1
 
 
 def numbers_of(name: str, given: Any) -> Array:

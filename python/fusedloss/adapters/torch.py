@@ -1,154 +1,43 @@
-"""Any loss in PyTorch, on CPU tensors. Pickles name this module."""
+"""Any loss in PyTorch, and faster namesakes of its cross-entropies. Pickles name this module."""
 
-from typing import TYPE_CHECKING, Any
+import operator
+from typing import Any
 
 import numpy as np
 
-from fusedloss import _extras
-from fusedloss._inputs.arrays import as_input
 from fusedloss._inputs.frames import check_aligned
 from fusedloss._loss.arguments import check_reduction
 from fusedloss._loss.base import Loss
 from fusedloss._names import as_fused
-from fusedloss._native.call import Fused
 from fusedloss.adapters import _autodiff
+from fusedloss.adapters._torch import criteria, derivatives, head
+from fusedloss.adapters._torch.tensors import torch
 
-if TYPE_CHECKING:
-    import torch
-else:
-    torch = _extras.require("torch", "torch")
-
-__all__ = ["wrap"]
-
-# A compiled graph can hold only the name of its loss.
-_LOSSES: dict[str, Fused] = {}
-
-
-def _array(name: str, tensor: torch.Tensor) -> Any:
-    return as_input(name, tensor) if tensor.dtype == torch.bfloat16 else tensor.numpy(force=True)
-
-
-def _results(name: str, reduction: str, order: int, z: Any, y: Any, weight: Any) -> list[Any]:
-    weights = None if weight is None else _array("sample_weight", weight)
-    return _autodiff.derivatives(
-        _LOSSES[name], reduction, order, _array("y_pred", z), _array("y_true", y), weights
-    )
-
-
-def _tensor(result: Any, like: torch.Tensor) -> torch.Tensor:
-    if isinstance(result, float):
-        return torch.scalar_tensor(result, dtype=like.dtype)
-    return torch.from_numpy(np.asarray(result)).to(like.dtype)
-
-
-def _compute(name: str, reduction: str, order: int, z: Any, y: Any, weight: Any) -> torch.Tensor:
-    return _tensor(_results(name, reduction, order, z, y, weight)[order], z)
-
-
-@torch.library.custom_op("fusedloss::derivative", mutates_args=(), device_types="cpu")
-def _operator(
-    name: str,
-    reduction: str,
-    order: int,
-    z: torch.Tensor,
-    y: torch.Tensor,
-    weight: torch.Tensor | None,
-) -> torch.Tensor:
-    return _compute(name, reduction, order, z, y, weight).contiguous()
-
-
-@_operator.register_fake
-def _shape(name: str, reduction: str, order: int, z: torch.Tensor, *_: Any) -> torch.Tensor:
-    losses = z.shape[:-1] if _LOSSES[name]._traits.classes else z.shape
-    return z.new_empty(z.shape if order else losses if reduction == "none" else ())
-
-
-def _chained(ctx: Any, scale: Any, slope: Any) -> Any:
-    """The backward pass. `slope` is the next derivative, if it is already known."""
-    loss = _LOSSES[ctx.name]
-    if any(ctx.needs_input_grad[4:]):
-        raise _autodiff.constant_arguments(loss)
-    arguments = ctx.saved_tensors  # which checks that none has been changed in place
-    if slope is None:
-        _autodiff.check_order(loss, ctx.order + 1)
-        slope = _apply(ctx.name, ctx.reduction, ctx.order + 1, *arguments)
-    elif _is_one(scale):
-        return None, None, None, slope, None, None
-    by_element = scale[..., None] if 0 < scale.ndim < slope.ndim else scale
-    return None, None, None, slope * by_element, None, None
-
-
-def _is_one(scale: torch.Tensor) -> bool:
-    try:
-        return scale.ndim == 0 and scale.item() == 1
-    except RuntimeError:  # a batched tensor has no one value
-        return False
-
-
-class _Derivative(torch.autograd.Function):
-    """The backward pass of each order is the next order, so none is ever taken for a constant."""
-
-    @staticmethod
-    def forward(name: str, reduction: str, order: int, z: Any, y: Any, weight: Any) -> Any:
-        compute = _operator if torch.compiler.is_compiling() else _compute
-        return compute(name, reduction, order, z, y, weight)
-
-    @staticmethod
-    def setup_context(ctx: Any, inputs: tuple[Any, ...], output: Any) -> None:
-        ctx.name, ctx.reduction, ctx.order = inputs[:3]
-        ctx.save_for_backward(*inputs[3:])
-
-    @staticmethod
-    def backward(ctx: Any, scale: Any) -> Any:
-        return _chained(ctx, scale, None)
-
-    @staticmethod
-    def vmap(info: Any, in_dims: Any, *arguments: Any) -> Any:
-        def part(k: int) -> list[Any]:
-            return [
-                x if axis is None else x.select(axis, k)
-                for x, axis in zip(arguments, in_dims, strict=True)
-            ]
-
-        return torch.stack([_apply(*part(k)) for k in range(info.batch_size)]), 0
-
-
-class _Fused(torch.autograd.Function):
-    """For plain autograd: the gradient comes with the value, and is handed over without a copy."""
-
-    @staticmethod
-    def forward(
-        ctx: Any, name: str, reduction: str, order: int, z: Any, y: Any, weight: Any
-    ) -> Any:
-        value, grad = _results(name, reduction, 1, z, y, weight)
-        ctx.name, ctx.reduction, ctx.order, ctx.slopes = name, reduction, order, [_tensor(grad, z)]
-        ctx.save_for_backward(z, y, weight)
-        return _tensor(value, z)
-
-    @staticmethod
-    def backward(ctx: Any, scale: Any) -> Any:
-        # It serves only one pass, and none that is itself to be differentiated.
-        return _chained(
-            ctx, scale, ctx.slopes.pop() if ctx.slopes and not torch.is_grad_enabled() else None
-        )
-
-
-_apply: Any = _Derivative.apply
-_apply_fused: Any = _Fused.apply
+__all__ = [
+    "BCEWithLogitsLoss",
+    "CrossEntropyLoss",
+    "binary_cross_entropy_with_logits",
+    "cross_entropy",
+    "linear_cross_entropy",
+    "wrap",
+]
 
 
 class Wrapped:
-    def __init__(self, loss: Loss | str, reduction: str) -> None:
-        self.loss, self.reduction = as_fused(loss), reduction
+    def __init__(self, loss: Loss | str, reduction: str, axis: int = -1) -> None:
+        self.loss, self.reduction, self.axis = as_fused(loss), reduction, operator.index(axis)
         check_reduction(self.loss, reduction)
-        self._name = repr(self.loss)
-        _LOSSES[self._name] = self.loss
+        self._text, self._has_columns = (
+            _autodiff.text_of(self.loss),
+            self.loss._traits.has_columns,
+        )
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Wrapped, (self.loss, self.reduction)
+        return Wrapped, (self.loss, self.reduction, self.axis)
 
     def __repr__(self) -> str:
-        return f"wrap({self.loss!r}, reduction={self.reduction!r})"
+        axis = f", axis={self.axis}" * (self.axis != -1)
+        return f"wrap({self.loss!r}, reduction={self.reduction!r}{axis})"
 
     def __call__(self, y_pred: Any, y_true: Any, sample_weight: Any = None) -> torch.Tensor:
         z, y = _on_cpu("y_pred", y_pred), _on_cpu("y_true", y_true)
@@ -159,11 +48,12 @@ class Wrapped:
             raise TypeError(
                 f"y_pred must hold floats, not {z.dtype}; the order is (y_pred, y_true)"
             )
-        is_plain = (
-            not torch.compiler.is_compiling() and not torch._C._are_functorch_transforms_active()
+        if is_moved := self._has_columns and _autodiff.moves_axis(self.axis, z.ndim):
+            y, z = y.movedim(self.axis, -1) if y.ndim == z.ndim else y, z.movedim(self.axis, -1)
+        value: torch.Tensor = derivatives.evaluated(
+            self.loss, self._text, self.reduction, z, y, weight
         )
-        apply = _apply_fused if is_plain and z.requires_grad and torch.is_grad_enabled() else _apply
-        return apply(self._name, self.reduction, 0, z, y, weight)  # type: ignore[no-any-return]
+        return value.movedim(-1, self.axis) if is_moved and value.ndim == z.ndim else value
 
 
 def _on_cpu(name: str, given: Any) -> torch.Tensor:
@@ -178,6 +68,85 @@ def _on_cpu(name: str, given: Any) -> torch.Tensor:
     return tensor  # type: ignore[no-any-return]
 
 
-def wrap(loss: Loss | str, reduction: str = "mean") -> Wrapped:
-    """A differentiable `f(y_pred, y_true, sample_weight=None)`, whose result has y_pred's type."""
-    return Wrapped(loss, reduction)
+def wrap(loss: Loss | str, reduction: str = "mean", axis: int = -1) -> Wrapped:
+    """A differentiable `f(y_pred, y_true, sample_weight=None)`, with any classes on `axis`.
+
+    Its result has y_pred's type, or float32 if that is of half precision.
+    """
+    return Wrapped(loss, reduction, axis)
+
+
+def _reduction(size_average: bool | None, reduce: bool | None, reduction: str) -> str:
+    if size_average is None and reduce is None:
+        return reduction
+    return torch.nn._reduction.legacy_get_string(size_average, reduce)
+
+
+def cross_entropy(
+    input: torch.Tensor,
+    target: torch.Tensor,
+    weight: torch.Tensor | None = None,
+    size_average: bool | None = None,
+    ignore_index: int = -100,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+    label_smoothing: float = 0.0,
+) -> torch.Tensor:
+    """As `torch.nn.functional.cross_entropy`."""
+    reduction = _reduction(size_average, reduce, reduction)
+    options = criteria.Options(False, reduction, ignore_index, label_smoothing)
+    return criteria.evaluated(options, input, target, weight, None)
+
+
+def binary_cross_entropy_with_logits(
+    input: torch.Tensor,
+    target: torch.Tensor,
+    weight: torch.Tensor | None = None,
+    size_average: bool | None = None,
+    reduce: bool | None = None,
+    reduction: str = "mean",
+    pos_weight: torch.Tensor | None = None,
+) -> torch.Tensor:
+    """As `torch.nn.functional.binary_cross_entropy_with_logits`."""
+    options = criteria.Options(True, _reduction(size_average, reduce, reduction))
+    return criteria.evaluated(options, input, target, weight, pos_weight)
+
+
+def linear_cross_entropy(
+    input: torch.Tensor,
+    linear_weight: torch.Tensor,
+    target: torch.Tensor,
+    *,
+    linear_bias: torch.Tensor | None = None,
+    weight: torch.Tensor | None = None,
+    reduction: str = "mean",
+    ignore_index: int | None = None,
+    label_smoothing: float = 0.0,
+) -> torch.Tensor:
+    """As `torch.nn.functional.linear_cross_entropy`, without ever holding all the logits."""
+    return head.evaluated(
+        input, linear_weight, linear_bias, target, weight, reduction, ignore_index, label_smoothing
+    )
+
+
+class CrossEntropyLoss(torch.nn.CrossEntropyLoss):
+    """As `torch.nn.CrossEntropyLoss`."""
+
+    def forward(self, input: torch.Tensor, target: torch.Tensor) -> torch.Tensor:
+        return cross_entropy(
+            input,
+            target,
+            self.weight,
+            ignore_index=self.ignore_index,
+            reduction=self.reduction,
+            label_smoothing=self.label_smoothing,
+        )
+
+
+class BCEWithLogitsLoss(torch.nn.BCEWithLogitsLoss):
+    """As `torch.nn.BCEWithLogitsLoss`."""
+
+    def forward(self, input: torch.Tensor, target: torch.Tensor) -> torch.Tensor:
+        return binary_cross_entropy_with_logits(
+            input, target, self.weight, reduction=self.reduction, pos_weight=self.pos_weight
+        )

@@ -31,6 +31,8 @@ def _data(loss: Loss, size: int, dtype: str) -> tuple[Array, Array]:
     if traits.classes:
         classes = len(traits.classes.class_weight or range(_CLASSES))
         z = rng.normal(size=(-(-size // classes), classes))
+        if traits.has_target_logits:
+            return (z + rng.normal(size=z.shape)).astype(dtype), z.astype(dtype)
         if takes == "probabilities":
             z = np.exp(z) / np.exp(z).sum(axis=1, keepdims=True)
         return rng.integers(classes, size=len(z)), z.astype(dtype)

@@ -334,6 +334,16 @@ def softmax_cross_entropy(xp: Any, y: Any, z: Any, k: float) -> Pair:
     return (xp.log(total).sum() - picked) * k, grad
 
 
+def softmax_kl(xp: Any, y: Any, z: Any, k: float) -> Pair:
+    ones, p, q = xp.ones_like(z[0]), y - xp.amax(y, 1)[:, None], z - xp.amax(z, 1)[:, None]
+    gaps = p - q
+    of_p, of_q = xp.exp(p, out=p) @ ones, xp.exp(q, out=q) @ ones
+    p *= (k / of_p)[:, None]
+    q *= (k / of_q)[:, None]
+    q -= p
+    return p.ravel() @ gaps.ravel() + xp.log(of_q / of_p).sum() * k, q
+
+
 def categorical_cross_entropy(xp: Any, y: Any, p: Any, k: float) -> Pair:
     rows, grad = xp.arange(len(y)), xp.zeros(p.shape, dtype=p.dtype)
     own = p[rows, y]

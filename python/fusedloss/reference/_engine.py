@@ -161,7 +161,7 @@ class MulticlassReference(Reference):
             t, z = (np.where(weight[..., None] > 0, array, classes == 0) for array in (t, z))
 
         def compute(dtype: type) -> list[Any]:
-            targets: Array = t.astype(dtype, order="C")
+            targets = scores_as(t.astype(dtype, order="C"), dtype)
             weights: Array | None = None if weight is None else weight.astype(dtype)
             if form.class_weight is not None:
                 weights = (targets * form.class_weight).sum(axis=-1) * (
@@ -178,4 +178,4 @@ class MulticlassReference(Reference):
                 arrays = [np.where(*pair, 0) for pair in zip(counts, arrays, strict=True)]
             return reduce(arrays, weights, reduction)
 
-        return in_enough_range(compute, bool(np.isinf(z).any()))
+        return in_enough_range(compute, self._needs_long_double or bool(np.isinf(z).any()))

@@ -1,5 +1,7 @@
 """The multiclass formulas. Pickles name this module."""
 
+import math
+
 import numpy as np
 
 from fusedloss import losses
@@ -29,6 +31,26 @@ class SoftmaxCrossEntropy(MulticlassReference, losses.SoftmaxCrossEntropy):
         top_grad = (_row_sum(np.where(is_top, 0, t)) - t * rest) / (1 + rest)
         yield np.where(is_top, top_grad, mass * p - t)
         yield mass * p * np.where(is_top, rest / (1 + rest), 1 - p)
+
+
+class SoftmaxKL(MulticlassReference, losses.SoftmaxKL):
+    _needs_long_double = True
+
+    def _terms(self, y: Array, z: Array) -> Terms:
+        """With u = log(q / p), the terms p (expm1(u) - u) are never negative, so none cancel."""
+        a, b = (x - x.max(axis=-1, keepdims=True) for x in (y, z))
+        a, b, u = (x / self.temperature for x in (a, b, b - a))
+        total = _row_sum(np.exp(a))
+        p, q = np.exp(a) / total, np.exp(b) / _row_sum(np.exp(b))
+        rises = np.where(abs(u) < 1, np.exp(a) * np.expm1(u.clip(-1, 1)), np.exp(b) - np.exp(a))
+        u = u - np.log1p(_row_sum(rises) / total)
+        small = u.clip(-1, 1)
+        series = sum(small**k / math.factorial(k) for k in range(22, 1, -1))
+        yield np.where(abs(u) < 1, p * series, q - p - p * u).sum(axis=-1)
+        yield np.where(abs(u) < 1, p * np.expm1(small), q - p) / self.temperature
+        is_top = _first_largest(z)
+        others = np.where(is_top, _row_sum(np.where(is_top, 0, q)), 1 - q)
+        yield q * others / self.temperature**2
 
 
 class CategoricalCrossEntropy(MulticlassReference, losses.CategoricalCrossEntropy):
