@@ -24,7 +24,7 @@ def step(loss_of, *leaves):
         leaf.grad = None
     loss_of(*leaves).backward()
     # A sample is enough to tell that the job is the same, and costs no time.
-    return leaves[0].grad[:2].float().numpy()
+    return leaves[0].grad.detach().view(-1)[:2048].float().numpy()
 
 
 def job_of(row, shape):
@@ -66,7 +66,7 @@ CELLS = [
     ("plain, 37 classes", "1e6", (27_031, 37)),
     ("images of 21 classes", "1e6", (3, 21, 127, 125)),
     *((row, "1e3", (27, 37)) for row in ("plain", "binary")),
-    *((row, "3e4", (811, 37)) for row in ("plain", "binary")),
+    *((row, "7e4", (1_811, 37)) for row in ("plain", "binary")),
 ]
 
 

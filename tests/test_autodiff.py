@@ -231,20 +231,30 @@ def test_nested_forward_mode_is_refused():
         )
 
 
-def test_composed_jax_transforms():
-    z, y, P = jnp.arange(4.0), jnp.ones(4), jax.sharding.PartitionSpec
-    mesh = jax.sharding.Mesh(np.array(jax.devices()[:1]), ("i",))
+JAX_COMPOSITIONS = """
+import jax, jax.numpy as jnp, numpy as np
+from fusedloss.adapters.jax import wrap
 
-    def results(f):
-        def shard(a, b):
-            return jax.lax.pmean(f(a, b), "i")
+jax.config.update("jax_num_cpu_devices", 2)
+z, y, P = jnp.arange(4.0), jnp.arange(4.0) ** 2, jax.sharding.PartitionSpec
+mesh = jax.sharding.Mesh(np.array(jax.devices()), ("i",))
 
-        sharded = jax.shard_map(shard, mesh=mesh, in_specs=P("i"), out_specs=P())
-        scanned = jax.hessian(lambda w: jax.lax.map(lambda a: f(w * a, y), z[None]).sum())
-        return [*jax.grad(sharded)(z, y), scanned(1.0), *jax.grad(jax.checkpoint(f))(z, y)]
+def results(f):
+    def sharded(*specs):
+        mean = lambda a, b: jax.lax.pmean(f(a, b), "i")
+        return jax.grad(jax.shard_map(mean, mesh=mesh, in_specs=specs, out_specs=P()))
 
-    expected = results(lambda a, b: jnp.log(jnp.cosh(a - b)).mean())
-    np.testing.assert_allclose(results(jax_adapter.wrap("log_cosh")), expected, 1e-5, 1e-7)
+    scanned = jax.hessian(lambda w: jax.lax.map(lambda a: f(w * a, y), z[None]).sum())
+    parts = sharded(P("i"), P("i"))(z, y), sharded(P(), P("i"))(z[:2], y), scanned(1.0)
+    return np.hstack([*parts, jax.grad(jax.checkpoint(f))(z, y)])
+
+expected = results(lambda a, b: jnp.log(jnp.cosh(a - b)).mean())
+np.testing.assert_allclose(results(wrap("log_cosh")), expected, 1e-5, 1e-7)
+"""
+
+
+def test_composed_jax_transforms_on_two_devices():
+    subprocess.run([sys.executable, "-c", JAX_COMPOSITIONS], check=True)
 
 
 @each_host

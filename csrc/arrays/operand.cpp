@@ -158,15 +158,27 @@ template <class T> void Operand::store(const T* from, char* to, std::int64_t cou
     return converters_.to_double[kDtypeOf<T>](bytes, reinterpret_cast<double*>(to), count);
   const auto to_float =
       kDtypeOf<T> == kFloat32 ? converters_.to_float[kFloat32] : converters_.round_doubles;
-  if (dtype_ == kFloat32) return to_float(bytes, reinterpret_cast<float*>(to), count);
+  to_float(bytes, reinterpret_cast<float*>(to), count);
+}
+
+template <class T>
+void Operand::store_scaled(const T* from, char* to, std::int64_t begin, std::int64_t count) const {
+  alignas(64) T scaled[kStagingBytes / sizeof(T)];
   const auto narrow = dtype_ == kFloat16 ? converters_.to_float16 : converters_.to_bfloat16;
   if constexpr (kDtypeOf<T> == kFloat32) {
-    narrow(from, to, count);
-  } else {
-    float rounded[kStagingBytes / sizeof(T)];
-    to_float(bytes, rounded, count);
-    narrow(rounded, to, count);
+    const std::int64_t run = factors_->extents_[0];
+    if (item_size() == 2 && factors_->strides_[0] == 0 && begin % run + count <= run) {
+      factors_->copy_to(scaled, begin, 1);
+      return narrow(from, scaled[0], to, count);
+    }
   }
+  factors_->copy_to(scaled, begin, count);
+  for (std::int64_t i = 0; i < count; ++i) scaled[i] *= from[i];
+  if (item_size() > 2) return store(scaled, to, count);
+  float rounded[kStagingBytes / sizeof(T)];
+  (kDtypeOf<T> == kFloat32 ? converters_.to_float[kFloat32] : converters_.round_doubles)(
+      reinterpret_cast<const char*>(scaled), rounded, count);
+  narrow(rounded, 1, to, count);
 }
 
 template <class T>
@@ -176,21 +188,15 @@ void Operand::copy_from(const T* from, std::int64_t begin, std::int64_t count) c
   if (streams_ && dtype_ == kDtypeOf<T>)
     return stream_copy(reinterpret_cast<const char*>(from), data_ + begin * size, count * size);
   alignas(64) char staged[kStagingBytes];
-  alignas(64) T scaled[kStagingBytes / sizeof(T)];
   const std::int64_t step = kStagingBytes / std::max<std::int64_t>(size, sizeof(T));
   for (std::int64_t done = 0; done < count; done += step) {
     const std::int64_t part = std::min(step, count - done);
-    const T* values = from + done;
-    if (factors_) {
-      factors_->copy_to(scaled, begin + done, part);
-      for (std::int64_t i = 0; i < part; ++i) scaled[i] *= values[i];
-      values = scaled;
-    }
-    if (size == 2 && is_contiguous_) {
-      store(values, data_ + (begin + done) * size, part);
+    if (factors_ && size == 2 && is_contiguous_) {
+      store_scaled(from + done, data_ + (begin + done) * size, begin + done, part);
       continue;
     }
-    store(values, staged, part);
+    factors_ ? store_scaled(from + done, staged, begin + done, part)
+             : store(from + done, staged, part);
     if (swapped_) swap_bytes(staged, dtype_, part);
     streams_ ? stream_copy(staged, data_ + (begin + done) * size, part * size)
              : move_items<false>(staged, begin + done, part);

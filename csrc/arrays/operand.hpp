@@ -78,6 +78,8 @@ class Operand {
 
  private:
   template <class T> void store(const T* from, char* to, std::int64_t count) const;
+  template <class T>
+  void store_scaled(const T* from, char* to, std::int64_t begin, std::int64_t count) const;
   void merge_axes(const View& view, const Traversal& traversal);
   char* address(std::int64_t position) const;
   template <bool Gather> void move_items(char* dense, std::int64_t begin, std::int64_t count) const;

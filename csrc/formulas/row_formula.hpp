@@ -10,6 +10,7 @@
 // says whether targets are class indices, which the kernel checks, or distributions.
 #pragma once
 
+#include <cstddef>
 #include <limits>
 
 #include "formulas/formula.hpp"
@@ -97,7 +98,9 @@ struct RowFormula {
   static constexpr bool takes_probabilities = false;
   static constexpr bool takes_logits = false;  // as its targets, and so never class indices
   static constexpr bool has_factors = false;   // class weights go to its cells, not to the rows
-  static constexpr bool saturates = false;     // see Formula
+  // For each Pack. A formula with many numbers in play would spill them from wider ones.
+  static constexpr std::size_t most_registers = 4;
+  static constexpr bool saturates = false;  // see Formula
 };
 
 }  // namespace fusedloss

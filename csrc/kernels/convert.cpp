@@ -71,21 +71,25 @@ void convert(const char* __restrict from, T* __restrict to, std::size_t count) {
   }
 }
 
-void to_float16(const float* __restrict from, char* __restrict to, std::size_t count) {
+void to_float16(const float* __restrict from, float factor, char* __restrict to,
+                std::size_t count) {
   constexpr std::size_t step = Register<float>::size;
   std::size_t done = 0;
-  for (; done + step <= count; done += step) store_halves(from + done, to + 2 * done);
+  for (; done + step <= count; done += step)
+    store_halves(Register<float>::load_unaligned(from + done) * factor, to + 2 * done);
   float padded[step] = {};
   char halves[2 * step];
   std::memcpy(padded, from + done, sizeof(float) * (count - done));
-  store_halves(padded, halves);
+  store_halves(Register<float>::load_unaligned(padded) * factor, halves);
   std::memcpy(to + 2 * done, halves, 2 * (count - done));
 }
 
-void to_bfloat16(const float* __restrict from, char* __restrict to, std::size_t count) {
+void to_bfloat16(const float* __restrict from, float factor, char* __restrict to,
+                 std::size_t count) {
   for (std::size_t i = 0; i < count; ++i) {
-    const auto bits = item_at<std::uint32_t>(reinterpret_cast<const char*>(from), i);
-    const std::uint32_t rounded = from[i] == from[i] ? bits + 0x7fff + (bits >> 16 & 1) : ~0u;
+    const float x = from[i] * factor;
+    const auto bits = item_at<std::uint32_t>(reinterpret_cast<const char*>(&x), 0);
+    const std::uint32_t rounded = x == x ? bits + 0x7fff + (bits >> 16 & 1) : ~0u;
     const auto half = std::uint16_t(rounded >> 16);
     std::memcpy(to + 2 * i, &half, 2);
   }

@@ -41,8 +41,8 @@ struct Converters {
   Converter<float> to_float[kDtypeCount];
   Converter<double> to_double[kDtypeCount];
   Converter<float> round_doubles;
-  // To the nearest, and of two to the even one. `to` may have any alignment.
-  using Narrower = void (*)(const float* from, char* to, std::size_t count);
+  // Times a factor, to the nearest, and of two to the even one. `to` may have any alignment.
+  using Narrower = void (*)(const float* from, float factor, char* to, std::size_t count);
   Narrower to_float16, to_bfloat16;
 };
 

@@ -11,7 +11,9 @@ namespace fusedloss::FL_TARGET {
 namespace {
 
 template <template <class, bool> class Loss, class T, bool Indexed> struct RowLoops {
-  using V = Pack<T>;
+  static constexpr std::size_t kMost = Loss<Pack<T>, Indexed>::most_registers;
+  using V = BasicPack < T,
+        std::make_index_sequence<kMost<kRegistersPerPack ? kMost : kRegistersPerPack>>;
   using F = Loss<V, Indexed>;
   using State = RowState<T>;
 

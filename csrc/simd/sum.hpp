@@ -9,7 +9,9 @@ namespace fusedloss::FL_TARGET {
 // exact unless a term exceeds the sum so far, and then off by at most a rounding of that term.
 template <class T> class LaneSum {
  public:
-  FL_INLINE void add(const Pack<T>& terms) { add(terms.fold()); }
+  template <class Indices> FL_INLINE void add(const BasicPack<T, Indices>& terms) {
+    add(terms.fold());
+  }
   FL_INLINE void add(const Register<T>& term) {
     const Register<T> next = sum_ + term;
     lost_ += (sum_ - next) + term;
@@ -17,7 +19,9 @@ template <class T> class LaneSum {
   }
 
   // For counts, and sums with one term that is not 0.
-  FL_INLINE void add_exact(const Pack<T>& terms) { sum_ += terms.fold(); }
+  template <class Indices> FL_INLINE void add_exact(const BasicPack<T, Indices>& terms) {
+    sum_ += terms.fold();
+  }
   FL_INLINE void add_exact_if(const typename Pack<T>::Mask& mask, const Pack<T>& terms) {
     for (std::size_t i = 0; i < kRegistersPerPack; ++i)
       sum_ = add_lanes(mask.part[i], sum_, terms.part[i]);

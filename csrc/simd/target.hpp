@@ -278,19 +278,17 @@ FL_INLINE Register<float> load_halves(const char* from) {
 }
 
 // The other way, to the nearest.
-FL_INLINE void store_halves(const float* from, char* to) {
+FL_INLINE void store_halves(Register<float> x, char* to) {
 #if defined(FL_TARGET_AVX512)
-  _mm256_storeu_si256(
-      reinterpret_cast<__m256i*>(to),
-      _mm512_maskz_cvtps_ph(0xffff, _mm512_loadu_ps(from), _MM_FROUND_TO_NEAREST_INT));
+  _mm256_storeu_si256(reinterpret_cast<__m256i*>(to),
+                      _mm512_maskz_cvtps_ph(0xffff, x, _MM_FROUND_TO_NEAREST_INT));
 #elif defined(FL_TARGET_AVX2)
-  _mm_storeu_si128(reinterpret_cast<__m128i*>(to),
-                   _mm256_cvtps_ph(_mm256_loadu_ps(from), _MM_FROUND_TO_NEAREST_INT));
+  _mm_storeu_si128(reinterpret_cast<__m128i*>(to), _mm256_cvtps_ph(x, _MM_FROUND_TO_NEAREST_INT));
 #elif defined(FL_TARGET_NEON)
-  vst1_u8(reinterpret_cast<std::uint8_t*>(to), vreinterpret_u8_f16(vcvt_f16_f32(vld1q_f32(from))));
+  vst1_u8(reinterpret_cast<std::uint8_t*>(to), vreinterpret_u8_f16(vcvt_f16_f32(x)));
 #else
   using Word = Register<std::uint32_t>;
-  const auto x = Register<float>::load_unaligned(from), size = xsimd::abs(x);
+  const auto size = xsimd::abs(x);
   const Word bits = to_bits(size);
   // Adding a half leaves a subnormal result in the lowest bits.
   const Word small = to_bits(size + 0.5f) - Word(0x3f000000);

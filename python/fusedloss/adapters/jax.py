@@ -101,6 +101,19 @@ ad.primitive_jvps[_derivatives] = _with_tangents
 batching.primitive_batchers[_derivatives] = _in_a_loop
 
 
+def _varying_as(z: Any, *others: Any) -> Any:
+    """In a `shard_map`, the result varies over the axes that z does. JAX has renamed these."""
+    types = map(jax.typeof, (z, *others))
+    own, *theirs = (x.vma if hasattr(x, "vma") else x.manual_axis_type.varying for x in types)
+    if not (axes := tuple(frozenset().union(*theirs) - own)):
+        return z
+    return (
+        jax.lax.pcast(z, axes, to="varying")
+        if hasattr(jax.lax, "pcast")
+        else jax.lax.pvary(z, axes)
+    )
+
+
 def _on_cpu(name: str, given: Any) -> Any:
     is_foreign = library_of(given) or type(given) is np.ma.MaskedArray
     array = jax.numpy.asarray(_autodiff.numbers_of(name, given) if is_foreign else given)
@@ -138,6 +151,7 @@ def wrap(loss: Loss | str, reduction: str = "mean", axis: int = -1) -> Callable[
             )
         if is_moved := fused._traits.has_columns and _autodiff.moves_axis(axis, z.ndim):
             z, y = (jax.numpy.moveaxis(x, axis, -1) if x.ndim == z.ndim else x for x in (z, y))
+        z = _varying_as(z, y, *weight) if isinstance(y, jax.core.Tracer) or weight else z
         value = _compiled(text=text, reduction=reduction, order=0)(z, y, *weight)[0]
         return jax.numpy.moveaxis(value, -1, axis) if is_moved and value.ndim == z.ndim else value
 

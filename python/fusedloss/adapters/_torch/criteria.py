@@ -14,7 +14,7 @@ from fusedloss.adapters._torch import tensors
 from fusedloss.adapters._torch.tensors import array_of, tensor_of, torch, widened
 
 # Measured: with fewer logits, the way through Python costs more than the kernels save.
-LEAST_LOGITS = 20_000
+LEAST_LOGITS = 65_536
 # PyTorch does not ask that a soft target add up to 1.
 _ANY_SUM = 2.0**60
 
@@ -52,7 +52,7 @@ def _checked(weights: torch.Tensor) -> Array:
     return values
 
 
-def _multiclass(options: Options, z: Array, y: Array, weight: Any, _: None) -> _Job:
+def _multiclass(options: Options, z: Array, y: Array, weight: Any, _unused: None) -> _Job:
     _, reduction, ignored, smoothing = options
     is_soft, weights = y.ndim == z.ndim, np.zeros(0) if weight is None else _checked(weight)
     name, scale = "SoftmaxCrossEntropy", 1.0
@@ -130,10 +130,11 @@ def _forward(options: Options, order: int, *given: Any) -> list[torch.Tensor]:
     else:
         value, slopes = job.run(0), []
     # PyTorch has its own way with infinite logits, on which `GradScaler` relies.
-    if not (options.is_binary or math.isfinite(np.max(value))):
+    is_total = options.reduction != "none"
+    if not (options.is_binary or math.isfinite(value if is_total else value.max())):
         raise core.InvalidInput
     value = value if job.scale == 1 else value * job.scale
-    if np.ndim(value) and options.is_binary:
+    if options.is_binary and not is_total:
         return [_restored(job, value, z), *slopes]
     return [tensor_of(value, widened(z.dtype)).contiguous(), *slopes]
 
@@ -297,10 +298,10 @@ def evaluated(options: Options, z: Any, *others: Any) -> torch.Tensor:
     if tensors.is_eager():
         try:
             if are_constant(z):
-                return _forward(options, 0, z, *others)[0].to(dtype)
-            return _Eager.apply(options, z, *others).to(dtype)  # type: ignore[no-untyped-call]
+                return tensors.as_type(_forward(options, 0, z, *others)[0], dtype)
+            return tensors.as_type(_Eager.apply(options, z, *others), dtype)  # type: ignore[no-untyped-call]
         except core.InvalidInput:
             pass
     elif tensors.is_compiling():
-        return _operator(z, *others, None, *options).to(dtype)
+        return tensors.as_type(_operator(z, *others, None, *options), dtype)
     return _by_host(options, z, *others)

@@ -99,7 +99,7 @@ class _Derivative(torch.autograd.Function):
 @torch.compiler.allow_in_graph  # type: ignore[untyped-decorator]
 def recorded(text: str, reduction: str, order: int, z: Any, y: Any, weight: Any) -> Any:
     """For transforms, tracers and compilers."""
-    apply: Any = _operator if torch.jit.is_tracing() else _Derivative.apply
+    apply: Any = _operator if torch._C._is_tracing() else _Derivative.apply
     return apply(text, reduction, order, z, y, weight)
 
 

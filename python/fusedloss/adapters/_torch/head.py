@@ -21,7 +21,8 @@ def _check_labels(head: Head) -> None:
 
 def _whole_sums(head: Head) -> tuple[torch.Tensor, ...]:
     """From all the logits at once, for a gradient that is itself to be differentiated."""
-    hidden, weights, bias = (x if x is None else x.to(head.dtype) for x in head[:3])
+    hidden, weights = head.hidden.to(head.dtype), head.weights.to(head.dtype)
+    bias = None if head.bias is None else head.bias.to(head.dtype)
     logits, labels = (
         torch.nn.functional.linear(hidden, weights, bias).double(),
         head.labels[:, None],

@@ -32,8 +32,14 @@ def array_of(tensor: torch.Tensor) -> Array:
 
 def tensor_of(result: Any, dtype: torch.dtype) -> torch.Tensor:
     if isinstance(result, float):
-        return torch.tensor(result, dtype=torch.float64, device="cpu").to(dtype)
-    return torch.from_numpy(np.asarray(result)).to(dtype)
+        is_narrow = dtype is torch.float32 and abs(result) < 3e38  # NumPy would warn of overflow
+        result = np.array(result, np.float32 if is_narrow else np.float64)
+    return as_type(torch.from_numpy(np.asarray(result)), dtype)
+
+
+def as_type(tensor: torch.Tensor, dtype: torch.dtype) -> torch.Tensor:
+    """Quicker than `to` where there is nothing to do."""
+    return tensor if tensor.dtype is dtype else tensor.to(dtype)
 
 
 def empty_like(tensor: torch.Tensor) -> torch.Tensor:
@@ -62,7 +68,7 @@ def is_eager() -> bool:
         torch.compiler.is_compiling()
         or is_transformed()
         or torch._C._len_torch_dispatch_stack()
-        or torch.jit.is_tracing()
+        or torch._C._is_tracing()
     )
 
 
@@ -89,11 +95,12 @@ def by_element(upstream: torch.Tensor, rank: int) -> torch.Tensor:
 
 def times(gradient: torch.Tensor, upstream: torch.Tensor) -> torch.Tensor:
     """In place."""
-    is_one = upstream.numel() and not any(upstream.stride()) and array_of(upstream).flat[0] == 1
+    factors = upstream.numpy(force=True)
+    is_one = factors.size and not any(factors.strides) and factors.item(0) == 1
     return gradient if is_one else gradient.mul_(upstream)
 
 
 def scaled_output(like: torch.Tensor, factors: torch.Tensor) -> tuple[torch.Tensor, Scaled]:
     """Room for a gradient, which is rounded only after the factors have multiplied it."""
     gradient = empty_like(like)
-    return gradient, Scaled(array_of(gradient), array_of(factors.to(widened(like.dtype))))
+    return gradient, Scaled(array_of(gradient), array_of(as_type(factors, widened(like.dtype))))

@@ -104,7 +104,7 @@ def _softmax(head: Head, tile: _Tile, own: torch.Tensor | None, order: int) -> t
 
 
 def _sum_of_weights(head: Head, factors: torch.Tensor) -> torch.Tensor:
-    parts = zip(factors.split(CLASSES), head.weights.split(CLASSES), strict=True)
+    parts = zip(torch.split(factors, CLASSES), torch.split(head.weights, CLASSES), strict=True)
     return torch.stack([x @ weights.to(x.dtype) for x, weights in parts]).sum(0)
 
 
