@@ -20,11 +20,14 @@ template <class T> class RowSweeper {
     if (!job_.has_labels) panel_.target = input(job_.distributions, target_);
     if (job_.grad) {
       // A rescue reads the array itself, so lanes across rows may overwrite staged scores.
+      // The stash may too, unless the derivatives need them.
       const Grid<T> grad =
           job_.grad.streams() && area.classes == job_.classes ? Grid<T>() : direct(job_.grad);
       stages_grad_ = !grad.data;
       panel_.grad = stages_grad_ ? staged(across ? z_ : stash_) : grad;
-      panel_.stash = job_.overwrites_z && !stages_grad_ ? staged(stash_) : panel_.grad;
+      const bool spares_z =
+          stages_grad_ ? across && job_.loss.formula->takes_logits : job_.overwrites_z;
+      panel_.stash = spares_z ? staged(stash_) : panel_.grad;
     }
     if (job_.hess) {
       const Grid<T> hess = direct(job_.hess);

@@ -33,13 +33,21 @@ class SoftmaxCrossEntropy(MulticlassReference, losses.SoftmaxCrossEntropy):
         yield mass * p * np.where(is_top, rest / (1 + rest), 1 - p)
 
 
+def _less_peak(x: Array) -> tuple[Array, Array]:
+    """And what rounding took from that (Knuth)."""
+    peak = x.max(axis=-1, keepdims=True)
+    shifted = x - peak
+    part = shifted - x
+    return shifted, (x - (shifted - part)) - (peak + part)
+
+
 class SoftmaxKL(MulticlassReference, losses.SoftmaxKL):
     _needs_long_double = True
 
     def _terms(self, y: Array, z: Array) -> Terms:
         """With u = log(q / p), the terms p (expm1(u) - u) are never negative, so none cancel."""
-        a, b = (x - x.max(axis=-1, keepdims=True) for x in (y, z))
-        a, b, u = (x / self.temperature for x in (a, b, b - a))
+        (a, a_rest), (b, b_rest) = _less_peak(y), _less_peak(z)
+        a, b, u = (x / self.temperature for x in (a, b, (b - a) + (b_rest - a_rest)))
         total = _row_sum(np.exp(a))
         p, q = np.exp(a) / total, np.exp(b) / _row_sum(np.exp(b))
         rises = np.where(abs(u) < 1, np.exp(a) * np.expm1(u.clip(-1, 1)), np.exp(b) - np.exp(a))
