@@ -43,11 +43,11 @@ def job_of(row, shape):
         return z, lambda lib, z: (lib.cross_entropy(z, y, reduction="none") * shares).sum()
     if row == "sliced":
         z, y = z.view(2, -1, shape[1]), y.view(2, -1)[:, 1:]
-        if_ours = lambda z: ours.cross_entropy(z[:, :-1].transpose(1, 2), y)  # noqa: E731
+        wrapped = ours.wrap("softmax_cross_entropy")
         return (
             z,
             lambda lib, z: (
-                if_ours(z)
+                wrapped(z[:, :-1], y)
                 if lib is ours
                 else lib.cross_entropy(z[:, :-1].flatten(0, 1), y.flatten())
             ),

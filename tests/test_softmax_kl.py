@@ -1,5 +1,7 @@
 """SoftmaxKL against mpmath and PyTorch, above all where the two models nearly agree."""
 
+import functools
+
 import ml_dtypes
 import mpmath
 import numpy as np
@@ -31,13 +33,18 @@ def pair(shape, gap, dtype, seed=0):
     return y.astype(dtype), (y + 3 + gap * rng.normal(size=shape)).astype(dtype)
 
 
+@functools.cache
+def exact_case(classes, gap, dtype, temperature):
+    return exact(*pair((6, classes), gap, dtype), temperature)
+
+
 @each_float
 @each_lib
 @pytest.mark.parametrize("gap", [1e-5, 1e-2, 0.5, 8])
 @pytest.mark.parametrize(("classes", "temperature"), [(2, 1), (7, 0.7), (301, 2)])
 def test_against_mpmath(isa, lib, dtype, gap, classes, temperature):
     y, z = pair((6, classes), gap, dtype)
-    value, grad, hess, p = exact(y, z, temperature)
+    value, grad, hess, p = exact_case(classes, gap, dtype, temperature)
     got = lib.SoftmaxKL(temperature).value_grad_hess(y, z, reduction="none")
     bound = 64 * np.finfo(dtype).eps
     np.testing.assert_allclose(got[0], value, bound)

@@ -222,6 +222,32 @@ def test_half_precision_without_autocast_keeps_its_type(no_host, dtype):
         assert_close(got, [x.to(dtype) for x in expected])
 
 
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16], ids=str)
+@pytest.mark.parametrize("function", [ours.cross_entropy, ours.wrap("softmax_cross_entropy")])
+@pytest.mark.parametrize("part", [slice(1, None), slice(-2), (slice(None), slice(2, 5))], ids=str)
+def test_a_slice_takes_no_second_buffer_and_stays_visible(function, part, dtype):
+    leaf = torch.randn(8, 6, dtype=dtype, requires_grad=True)
+
+    def loss_of(z):
+        return function(z, torch.arange(len(z)) % 3) / 3
+
+    own = torch.autograd.grad(loss_of(z := leaf[part]), z)[0]
+    expected = torch.zeros_like(leaf)
+    expected[part] = own
+    with torch.profiler.profile() as profile:
+        loss_of(leaf[part]).backward()
+    assert "aten::slice_backward" not in {event.name for event in profile.events()}
+    assert_close(leaf.grad, expected, rtol=0, atol=0)
+
+    leaf.grad, seen = None, []
+    losses = loss_of(hooked := leaf[part]) + loss_of(retained := leaf[part])
+    hooked.register_hook(seen.append)
+    retained.retain_grad()
+    (between := leaf.view(8, 6)).register_hook(seen.append)
+    (losses + loss_of(between[part]) + loss_of((1 * leaf)[part])).backward()
+    assert_close([*seen, retained.grad, leaf.grad], [expected, own, own, 4 * expected])
+
+
 @pytest.mark.parametrize("name", ["CrossEntropyLoss", "BCEWithLogitsLoss"])
 def test_the_modules_are_pytorchs(no_host, name):
     options = (

@@ -11,6 +11,7 @@ from fusedloss._loss.base import Loss
 from fusedloss._names import as_fused
 from fusedloss.adapters import _autodiff
 from fusedloss.adapters._torch import criteria, derivatives, head
+from fusedloss.adapters._torch.jobs import Options
 from fusedloss.adapters._torch.tensors import torch
 
 __all__ = [
@@ -94,7 +95,7 @@ def cross_entropy(
 ) -> torch.Tensor:
     """As `torch.nn.functional.cross_entropy`."""
     reduction = _reduction(size_average, reduce, reduction)
-    options = criteria.Options(False, reduction, ignore_index, label_smoothing)
+    options = Options(False, reduction, ignore_index, label_smoothing)
     return criteria.evaluated(options, input, target, weight, None)
 
 
@@ -108,7 +109,7 @@ def binary_cross_entropy_with_logits(
     pos_weight: torch.Tensor | None = None,
 ) -> torch.Tensor:
     """As `torch.nn.functional.binary_cross_entropy_with_logits`."""
-    options = criteria.Options(True, _reduction(size_average, reduce, reduction))
+    options = Options(True, _reduction(size_average, reduce, reduction))
     return criteria.evaluated(options, input, target, weight, pos_weight)
 
 

@@ -8,6 +8,9 @@ from fusedloss import losses
 from fusedloss._inputs import Array
 from fusedloss.reference._engine import MulticlassReference, Terms
 
+# (expm1(u) - u) / u², from the highest power.
+_EXCESS_SERIES = [1 / math.factorial(k) for k in range(20, 1, -1)]
+
 
 def _row_sum(x: Array) -> Array:
     return x.sum(axis=-1, keepdims=True)  # type: ignore[no-any-return]
@@ -53,7 +56,7 @@ class SoftmaxKL(MulticlassReference, losses.SoftmaxKL):
         rises = np.where(abs(u) < 1, np.exp(a) * np.expm1(u.clip(-1, 1)), np.exp(b) - np.exp(a))
         u = u - np.log1p(_row_sum(rises) / total)
         small = u.clip(-1, 1)
-        series = sum(small**k / math.factorial(k) for k in range(22, 1, -1))
+        series = small**2 * np.polyval(_EXCESS_SERIES, small)
         yield np.where(abs(u) < 1, p * series, q - p - p * u).sum(axis=-1)
         yield np.where(abs(u) < 1, p * np.expm1(small), q - p) / self.temperature
         is_top = _first_largest(z)

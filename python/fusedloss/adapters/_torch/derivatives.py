@@ -6,6 +6,7 @@ from fusedloss._native.call import Fused
 from fusedloss.adapters import _autodiff
 from fusedloss.adapters._autodiff import loss_of
 from fusedloss.adapters._torch import tensors
+from fusedloss.adapters._torch.room import Room, whole_of
 from fusedloss.adapters._torch.tensors import array_of, tensor_of, torch, widened
 
 
@@ -40,7 +41,7 @@ def _next_order(ctx: Any) -> Any:
 
 
 def _backward(ctx: Any, upstream: torch.Tensor) -> Any:
-    if any(ctx.needs_input_grad[4:]):
+    if any(ctx.needs_input_grad[4:6]):
         raise _autodiff.constant_arguments(loss_of(ctx.text))
     slope = _next_order(ctx)
     return None, None, None, slope * tensors.by_element(upstream, slope.ndim), None, None
@@ -103,37 +104,48 @@ def recorded(text: str, reduction: str, order: int, z: Any, y: Any, weight: Any)
     return apply(text, reduction, order, z, y, weight)
 
 
+def _fill(room: Room, factors: Any, loss: Fused, reduction: str, given: Any) -> Any:
+    """Returns the value."""
+    value, slope = _results(loss, reduction, 1, given, out := room.output(factors))
+    if slope is not out:  # some scores are NaN
+        spread = 1 if factors is None else tensors.by_element(factors, slope.ndim)
+        room.part.copy_(torch.from_numpy(slope) * spread)
+    return value
+
+
 class _Eager(torch.autograd.Function):
     """The gradient comes with the value, and is scaled in place. One of half precision has to wait
     for its scale.
     """
 
     @staticmethod
-    def forward(ctx: Any, text: str, reduction: str, loss: Fused, *given: Any) -> Any:
-        z = given[0]
-        value, *slopes = _results(loss, reduction, int(z.dtype not in tensors.HALVES), given)
-        ctx.loss, ctx.slopes = loss, [tensor_of(slope, z.dtype) for slope in slopes]
+    def forward(
+        ctx: Any, text: str, reduction: str, loss: Fused, z: Any, y: Any, weight: Any, whole: Any
+    ) -> Any:
+        given = z, y, weight
+        ctx.loss, ctx.room = loss, Room(z, whole)
         _remember(ctx, (text, reduction, 0, *given), None)
-        return tensor_of(value, widened(z.dtype))
+        if z.dtype in tensors.HALVES:
+            return tensor_of(_results(loss, reduction, 0, given)[0], torch.float32)
+        return tensor_of(_fill(ctx.room, None, loss, reduction, given), z.dtype)
 
     @staticmethod
     def backward(ctx: Any, upstream: Any) -> Any:
-        if any(ctx.needs_input_grad[4:]) or not tensors.takes_shortcut(upstream):
-            return _backward(ctx, upstream)
+        room, ctx.room = ctx.room, None  # it serves one pass
+        if any(ctx.needs_input_grad[4:6]) or not tensors.takes_shortcut(upstream):
+            return *_backward(ctx, upstream), None
         given = ctx.saved_tensors  # which checks that none has been changed in place
-        spread = tensors.by_element(upstream, given[0].ndim)
-        if ctx.slopes:
-            gradient = tensors.times(ctx.slopes.pop(), spread)
+        if room is None or given[0].dtype in tensors.HALVES:
+            _fill(room := room or Room(given[0], None), upstream, ctx.loss, ctx.reduction, given)
         else:
-            gradient, out = tensors.scaled_output(given[0], upstream)
-            if (slope := _results(ctx.loss, ctx.reduction, 1, given, out)[1]) is not out:
-                gradient = torch.from_numpy(slope) * spread  # some scores are NaN
-        return None, None, None, gradient, None, None
+            tensors.times(room.part, tensors.by_element(upstream, given[0].ndim))
+        own, of_whole = room.gradients()
+        return None, None, None, own, None, None, of_whole
 
 
 def evaluated(loss: Fused, text: str, reduction: str, *given: Any) -> Any:
     if not (tensors.is_eager() and all(x is None or tensors.is_plain(x) for x in given)):
         return recorded(text, reduction, 0, *given)
     if torch.is_grad_enabled() and any(x is not None and x.requires_grad for x in given):
-        return _Eager.apply(text, reduction, loss, *given)  # type: ignore[no-untyped-call]
+        return _Eager.apply(text, reduction, loss, *given, whole_of(given[0]))  # type: ignore[no-untyped-call]
     return tensor_of(_results(loss, reduction, 0, given)[0], widened(given[0].dtype))

@@ -3,6 +3,7 @@
 from typing import Any
 
 from fusedloss.adapters._torch import criteria, tensors, tiles
+from fusedloss.adapters._torch.jobs import Options
 from fusedloss.adapters._torch.tensors import torch, widened
 from fusedloss.adapters._torch.tiles import Head, Sums
 
@@ -171,7 +172,7 @@ def _sums(head: Head) -> Any:
     return _Eager.apply(*head)  # type: ignore[no-untyped-call]
 
 
-def _by_tiles(head: Head, weight: Any, options: criteria.Options) -> torch.Tensor:
+def _by_tiles(head: Head, weight: Any, options: Options) -> torch.Tensor:
     _, reduction, ignored, smoothing = options
     classes, counts = head.weights.shape[0], head.labels != ignored
     if smoothing:
@@ -237,7 +238,7 @@ def evaluated(
             label_smoothing=label_smoothing,
         )
     ignored = -100 if ignore_index is None else ignore_index
-    options = criteria.Options(False, reduction, ignored, label_smoothing)
+    options = Options(False, reduction, ignored, label_smoothing)
     if not (criteria.are_ordinary(options) and _takes_tiles(hidden, weights, bias, target, weight)):
         logits = torch.nn.functional.linear(hidden, weights, bias)
         return criteria.evaluated(options, logits, target, weight, None)

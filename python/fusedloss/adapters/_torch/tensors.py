@@ -7,7 +7,6 @@ import numpy as np
 from fusedloss import _extras
 from fusedloss._inputs import Array
 from fusedloss._inputs.arrays import BFLOAT16
-from fusedloss._inputs.outputs import Scaled
 from fusedloss._native import core
 
 if TYPE_CHECKING:
@@ -93,14 +92,8 @@ def by_element(upstream: torch.Tensor, rank: int) -> torch.Tensor:
     return upstream[..., None] if 0 < upstream.ndim < rank else upstream
 
 
-def times(gradient: torch.Tensor, upstream: torch.Tensor) -> torch.Tensor:
+def times(gradient: torch.Tensor, upstream: torch.Tensor) -> None:
     """In place."""
     factors = upstream.numpy(force=True)
-    is_one = factors.size and not any(factors.strides) and factors.item(0) == 1
-    return gradient if is_one else gradient.mul_(upstream)
-
-
-def scaled_output(like: torch.Tensor, factors: torch.Tensor) -> tuple[torch.Tensor, Scaled]:
-    """Room for a gradient, which is rounded only after the factors have multiplied it."""
-    gradient = empty_like(like)
-    return gradient, Scaled(array_of(gradient), array_of(as_type(factors, widened(like.dtype))))
+    if factors.size and (any(factors.strides) or factors.item(0) != 1):
+        gradient.mul_(upstream)
