@@ -147,9 +147,11 @@ def test_a_loss_scale_multiplies_the_gradient_before_it_is_rounded(isa, host, dt
     rng, loss = np.random.default_rng(0), fl.get_loss(name)
     z, y = torch.tensor(rng.normal(size=(2, 40, 3001))).to(getattr(torch, dtype))
     y = rng.integers(3001, size=40) if name == "softmax_cross_entropy" else y.float().numpy()
-    for reduction in loss._traits.reductions[::2]:
+    for reduction, size in zip(
+        ["mean", *loss._traits.reductions[::2]], [-(2**17), 1e5, 0], strict=False
+    ):
         value, slopes = loss.value_and_grad(y, z, reduction=reduction)
-        scale = np.float32(-(2**17) if reduction == "mean" else rng.normal(size=value.shape))
+        scale = np.float32(size or rng.normal(size=value.shape))
         expected = torch.tensor((slopes.T * scale.T).T).to(z.dtype).float()
         if host == "jax":
             f = jax_adapter.wrap(loss, reduction)

@@ -77,9 +77,10 @@ def test_a_full_one_hot_design_gets_the_small_solution(form, loss):
 
 @pytest.mark.parametrize("loss", ["logistic", "squared_hinge", "hinge", "softmax_cross_entropy"])
 @pytest.mark.parametrize("penalty", [None, fl.L2(1e-3)], ids=repr)
-def test_sentinels_on_the_right_side_change_nothing(loss, penalty):
-    X, _ = problem(fl.Logistic(), 3000)
-    y = 1 * (2 * X[:, 0] + np.random.default_rng(1).logistic(size=3000) > 0)
+@pytest.mark.parametrize("rows", [3000, 9000])
+def test_sentinels_on_the_right_side_change_nothing(loss, penalty, rows):
+    X, _ = problem(fl.Logistic(), rows)
+    y = 1 * (2 * X[:, 0] + np.random.default_rng(1).logistic(size=rows) > 0)
     y[:30] = 1
     wild, tame = X.copy(), X.copy()
     wild[:30, 0], tame[:30, 0] = 999_999_999, 100

@@ -215,11 +215,21 @@ def test_training_under_autocast_with_a_scaler(name, dtype):
 @pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16], ids=str)
 def test_half_precision_without_autocast_keeps_its_type(no_host, dtype):
     z, labels = torch.randn(9, 40).to(dtype), torch.arange(9)
+    weight = torch.rand(40).to(dtype)
     for name, y in [(NAMES[0], labels), (NAMES[1], z.sigmoid())]:
         wide = z.float(), y if y is labels else y.float()
-        expected = results(getattr(functional, name), wide, {"reduction": "none"})
-        got = results(getattr(ours, name), (z, y), {"reduction": "none"})
-        assert_close(got, [x.to(dtype) for x in expected])
+        for reduction, factor in [("none", 1), ("mean", 1), ("mean", 2 / 3)]:
+            options = {"reduction": reduction} | ({"label_smoothing": 0.1} if y is labels else {})
+
+            def scaled(lib, *given, name=name, factor=factor, options=options):
+                loss = getattr(lib, name)(*given, weight.to(given[0].dtype), **options)
+                return loss.double() * factor
+
+            expected = results(functools.partial(scaled, functional), wide, {})
+            got = results(functools.partial(scaled, ours), (z, y), {})
+            assert_close(got[1], expected[1].to(dtype))
+            assert getattr(ours, name)(z, y).dtype == dtype
+            assert_close(got[0].to(dtype), expected[0].to(dtype))
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16], ids=str)

@@ -9,10 +9,12 @@ import numpy as np
 
 from fusedloss._inputs import Array
 from fusedloss._inputs.features import is_sparse
+from fusedloss.linear._matrix import Matrix
 from fusedloss.linear._problem import Problem, Solution, Solve, pooled
+from fusedloss.linear.blocks import Blocks
 from fusedloss.linear.rows import Rows, normalised
 
-_SAMPLE, _WILD = 512, 1e3
+_SAMPLE, _WILD, _DWARFED = 512, 1e3, 1e-6
 
 
 def _net_targets(rows: Rows) -> Array:
@@ -91,6 +93,28 @@ def _pulling(rows: Rows, parameters: Array, least_slope: float) -> Rows:
     return rows.reweighted(_pulls(rows, parameters, least_slope))
 
 
+def _idle(rows: Rows) -> int:
+    return int((rows.shares() == 0).sum())
+
+
+def _thinned(rows: Rows) -> Rows:
+    some = slice(None, None, 1 + rows.matrix.rows // (4 * _SAMPLE))
+    return rows.with_matrix(Matrix(rows.matrix.features[some])).changed(
+        y=rows.y[some],
+        weight=None if rows.weight is None else rows.weight[some].copy(),
+        offset=None if rows.offset is None else rows.offset[:, some],
+    )
+
+
+def _spread(problem: Problem, blocks: Blocks) -> tuple[Array, Array, Array]:
+    """Each column's mean and sum of squares in these rows, and that as a share of the problem's."""
+    parts = blocks.apply(Rows.moments)
+    if not (share := sum(part.share for part in parts)) > 0:
+        return problem.mean, 0 * problem.mean, 0 * problem.mean
+    mean, variance = pooled(parts)
+    return mean, share * variance, share * variance * problem.inverse_scale[:-1] ** 2
+
+
 class _Relaxed(NamedTuple):
     rows: Rows
     is_dropped: Array
@@ -125,13 +149,16 @@ def beside_wild_rows(solve: Solve, problem: Problem, start: Array | None) -> Sol
     if problem.traits.is_of_residuals:
         return best
     # Stretching the scores a little takes a row that rests on a hinge past it.
-    parts = blocks.derive(_pulling, 1.001 * best.point, 1e-3 * slope).apply(Rows.moments)
-    if not (share := sum(part.share for part in parts)) > 0:
+    test = 1.001 * best.point, 1e-3 * slope
+    if problem.is_dense and problem.rows > 16 * _SAMPLE:
+        # What a sample of the rows keeps of a column, all of them keep.
+        left = _spread(problem, blocks.derive(_thinned).derive(_pulling, *test))[2]
+        if ((left >= _DWARFED) | (problem.inverse_scale[:-1] == 0)).all():
+            return best
+    if not (pulling := blocks.derive(_pulling, *test)).total(_idle):
         return best
-    mean, variance = pooled(parts)
-    squares = share * variance
-    left = squares * problem.inverse_scale[:-1] ** 2
-    if len(columns := np.flatnonzero((left > 0) & (left < 1e-6))) == 0:
+    mean, squares, left = _spread(problem, pulling)
+    if len(columns := np.flatnonzero((left > 0) & (left < _DWARFED))) == 0:
         return best
     relaxed = blocks.derive(_without_wild, columns, mean, squares)
     dropped = wild = relaxed.total(_Relaxed.dropped)

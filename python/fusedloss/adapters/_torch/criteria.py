@@ -32,24 +32,22 @@ def _gradient_by_host(options: Options, upstream: Any, z: Any, *others: Any) -> 
 
 
 class _Eager(torch.autograd.Function):
-    """As in `derivatives`. PyTorch itself gives a gradient that is to be differentiated."""
+    """PyTorch itself gives a gradient that is to be differentiated."""
 
     @staticmethod
     def forward(ctx: Any, options: Options, whole: Any, *given: Any) -> Any:
-        ctx.options, ctx.room = options, Room(given[0], whole)
+        ctx.options, ctx.room = options, Room(given[0], whole, options.reduction)
         ctx.save_for_backward(*given)
-        return jobs.value(options, given, None if given[0].dtype in tensors.HALVES else ctx.room)
+        return jobs.value(options, given, ctx.room if ctx.room.fills_early else None)
 
     @staticmethod
     def backward(ctx: Any, upstream: Any) -> Any:
         given, room, ctx.room = ctx.saved_tensors, ctx.room, None
         if not tensors.takes_shortcut(upstream):
             return None, None, _gradient_by_host(ctx.options, upstream, *given), None, None, None
-        if room is None or given[0].dtype in tensors.HALVES:
+        is_of_rows = 0 < upstream.ndim < given[0].ndim
+        if not (room and room.rescale(upstream[:, None] if is_of_rows else upstream)):
             jobs.write_gradient(ctx.options, given, room := room or Room(given[0], None), upstream)
-        else:
-            is_of_rows = 0 < upstream.ndim < given[0].ndim
-            tensors.times(room.part, upstream[:, None] if is_of_rows else upstream)
         own, of_whole = room.gradients()
         return None, of_whole, own, None, None, None
 

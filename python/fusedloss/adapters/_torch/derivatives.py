@@ -114,20 +114,16 @@ def _fill(room: Room, factors: Any, loss: Fused, reduction: str, given: Any) -> 
 
 
 class _Eager(torch.autograd.Function):
-    """The gradient comes with the value, and is scaled in place. One of half precision has to wait
-    for its scale.
-    """
-
     @staticmethod
     def forward(
         ctx: Any, text: str, reduction: str, loss: Fused, z: Any, y: Any, weight: Any, whole: Any
     ) -> Any:
         given = z, y, weight
-        ctx.loss, ctx.room = loss, Room(z, whole)
+        ctx.loss, ctx.room = loss, Room(z, whole, reduction)
         _remember(ctx, (text, reduction, 0, *given), None)
-        if z.dtype in tensors.HALVES:
-            return tensor_of(_results(loss, reduction, 0, given)[0], torch.float32)
-        return tensor_of(_fill(ctx.room, None, loss, reduction, given), z.dtype)
+        if ctx.room.fills_early:
+            return tensor_of(_fill(ctx.room, None, loss, reduction, given), widened(z.dtype))
+        return tensor_of(_results(loss, reduction, 0, given)[0], widened(z.dtype))
 
     @staticmethod
     def backward(ctx: Any, upstream: Any) -> Any:
@@ -135,10 +131,8 @@ class _Eager(torch.autograd.Function):
         if any(ctx.needs_input_grad[4:6]) or not tensors.takes_shortcut(upstream):
             return *_backward(ctx, upstream), None
         given = ctx.saved_tensors  # which checks that none has been changed in place
-        if room is None or given[0].dtype in tensors.HALVES:
+        if not (room and room.rescale(tensors.by_element(upstream, given[0].ndim))):
             _fill(room := room or Room(given[0], None), upstream, ctx.loss, ctx.reduction, given)
-        else:
-            tensors.times(room.part, tensors.by_element(upstream, given[0].ndim))
         own, of_whole = room.gradients()
         return None, None, None, own, None, None, of_whole
 

@@ -102,11 +102,13 @@ def _output(job: _Job, room: Room, factors: Any) -> Any:
         return array[..., None] if job.axis == array.ndim else _last(array, job.axis)
 
     if job.scale != 1:
-        factors = room.part.new_ones(()) if factors is None else factors
+        factors = (
+            room.part.new_ones((), dtype=widened(room.part.dtype)) if factors is None else factors
+        )
         factors = job.scale * (factors if any(factors.stride()) else factors[(0,) * factors.ndim])
-    if factors is None:
-        return as_logits(room.output(None))
-    array, by = room.output(factors)
+    if not isinstance(out := room.output(factors), Scaled):
+        return as_logits(out)
+    array, by = out
     return Scaled(as_logits(array), as_logits(by) if by.ndim == array.ndim else by)
 
 

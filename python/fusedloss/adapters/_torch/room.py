@@ -4,7 +4,10 @@ PyTorch would copy the gradient of a slice into zeros shaped like the whole. So 
 there at once, and it goes straight to the whole, if nothing is waiting for the slice's own.
 """
 
+import math
 from typing import Any
+
+import numpy as np
 
 from fusedloss._inputs.outputs import Scaled
 from fusedloss.adapters._torch import tensors
@@ -26,8 +29,14 @@ def whole_of(z: torch.Tensor) -> torch.Tensor | None:
 
 
 class Room:
-    def __init__(self, z: torch.Tensor, whole: torch.Tensor | None) -> None:
+    """The gradient comes with the value, and is then scaled in place, unless that would round it
+    twice. For bfloat16 a power of two does not, and that is what usually multiplies a mean.
+    """
+
+    def __init__(self, z: torch.Tensor, whole: torch.Tensor | None, reduction: str = "") -> None:
         self._z = z
+        is_mean = z.dtype is torch.bfloat16 and reduction == "mean"
+        self.fills_early = is_mean or z.dtype not in tensors.HALVES
         self._all = self.part = tensors.empty_like(z if whole is None else whole)
         if whole is None:
             return
@@ -42,12 +51,24 @@ class Room:
         """For a kernel, which rounds the gradient only after any factors have multiplied it."""
         array = array_of(self.part)
         if factors is None:
-            return array
+            return array if array.itemsize > 2 else Scaled(array, np.ones((), np.float32))
         return Scaled(array, array_of(tensors.as_type(factors, widened(self.part.dtype))))
+
+    def rescale(self, upstream: torch.Tensor) -> bool:
+        """False if the gradient has to be written instead. `upstream` broadcasts to it."""
+        if not self.fills_early:
+            return False
+        factors = upstream.numpy(force=True)
+        if self.part.itemsize == 2 and abs(math.frexp(factors.item())[0]) != 0.5:
+            return False
+        if factors.size and (any(factors.strides) or factors.item(0) != 1):
+            self.part.mul_(upstream)
+        return True
 
     def gradients(self) -> tuple[torch.Tensor | None, torch.Tensor | None]:
         """For z and for the whole, of which one gets none."""
         is_watched = self._z._backward_hooks or self._z.retains_grad
         # This is false wherever gradients are asked for by name.
-        is_for_all = self._all is not self.part and torch.autograd._is_checkpoint_valid()
+        is_plain: bool = torch.autograd._is_checkpoint_valid()  # type: ignore[no-untyped-call]
+        is_for_all = self._all is not self.part and is_plain
         return (None, self._all) if is_for_all and not is_watched else (self.part, None)

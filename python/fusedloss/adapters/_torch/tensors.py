@@ -90,10 +90,3 @@ def takes_shortcut(upstream: torch.Tensor) -> bool:
 def by_element(upstream: torch.Tensor, rank: int) -> torch.Tensor:
     """A row's factor, for each of its classes."""
     return upstream[..., None] if 0 < upstream.ndim < rank else upstream
-
-
-def times(gradient: torch.Tensor, upstream: torch.Tensor) -> None:
-    """In place."""
-    factors = upstream.numpy(force=True)
-    if factors.size and (any(factors.strides) or factors.item(0) != 1):
-        gradient.mul_(upstream)
