@@ -184,6 +184,10 @@ def sizes_and_memory(records):
         table(["Memory beyond inputs and outputs, on 1e8 predictions", "MB"], memory),
         table(["Rows of Parquet for `fusedloss eval`", "Peak MB"], peaks),
         table(["Job", "1e7 numbers", "1e8 numbers"], growth),
+        *(
+            f"`linear_cross_entropy` takes {x['megabytes']:.0f} MB beyond its gradients."
+            for x in of("head memory")
+        ),
         *(f"`import fusedloss` adds {duration(x['added'])} to NumPy's own." for x in of("import")),
     ]
 

@@ -1,8 +1,10 @@
 """The namesakes of PyTorch's cross-entropies, and SoftmaxKL, beside eager and compiled PyTorch."""
 
 import functools
+import os
+import subprocess
+import sys
 
-import numpy as np
 import pytest
 import torch
 from torch.nn import functional
@@ -110,18 +112,6 @@ def test_kl(benchmark, size, shape, dtype, order):
     )
 
 
-def megabytes_for(call):
-    def status(key):
-        with open("/proc/self/status") as lines:
-            return next(int(x.split()[1]) for x in lines if x.startswith(key)) / 1e3
-
-    with open("/proc/self/clear_refs", "w") as file:
-        file.write("5")
-    before = status("VmRSS")
-    call()
-    return status("VmHWM") - before
-
-
 @pytest.mark.parametrize("row", ["loss alone", "with gradients", "frozen weights"])
 def test_linear_cross_entropy(benchmark, row):
     torch.manual_seed(0)
@@ -158,14 +148,34 @@ def test_linear_cross_entropy(benchmark, row):
     for size in 256, 512, 1024:
         options = torch.nn.LinearCrossEntropyOptions(batch_chunk_size=size)
         peers[f"PyTorch in chunks/{size}"] = call(theirs, options=options)
-    megabytes = (
-        megabytes_for(own) - sum(x.nbytes for x in (hidden, weights) if x.requires_grad) / 1e6
-    )
     place = cell("head", f"{row}, 1,021 x 768 x 50,257", "", "float32", 1)
-    race(
-        benchmark,
-        place | {"megabytes": np.maximum(megabytes, 0)},
-        own,
-        peers,
-        {"the products alone": products},
-    )
+    race(benchmark, place, own, peers, {"the products alone": products})
+
+
+MEMORY = """
+import re, torch
+from fusedloss.adapters.torch import linear_cross_entropy
+
+def megabytes(key):
+    return int(re.search(key + r":\\s+(\\d+)", open("/proc/self/status").read())[1]) * 1024 / 1e6
+
+hidden = torch.randn(1021, 768, requires_grad=True)
+weights = torch.randn(50_257, 768).div_(30).requires_grad_()
+labels = torch.randint(4200, (1021,))
+# This loads the code, and gives the matrix product its own buffers.
+linear_cross_entropy(hidden, weights[:4200].detach().requires_grad_(), labels).backward()
+hidden.grad = None
+open("/proc/self/clear_refs", "w").write("5")
+before = megabytes("VmRSS")
+linear_cross_entropy(hidden, weights, labels).backward()
+print(megabytes("VmHWM") - before - (hidden.nbytes + weights.nbytes) / 1e6)
+"""
+
+
+def test_the_memory_of_linear_cross_entropy(benchmark):
+    """In a process of its own, whose allocators keep nothing that could hide it."""
+    command, settings = [sys.executable, "-c", MEMORY], {"MALLOC_MMAP_THRESHOLD_": "65536"}
+    run = functools.partial(subprocess.check_output, command, env=os.environ | settings)
+    extra = float(benchmark.pedantic(run, rounds=1))
+    benchmark.extra_info.update(suite="head memory", megabytes=extra)
+    assert 0 < extra < 32

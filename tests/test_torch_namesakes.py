@@ -236,7 +236,7 @@ def test_half_precision_without_autocast_keeps_its_type(no_host, dtype):
 @pytest.mark.parametrize("function", [ours.cross_entropy, ours.wrap("softmax_cross_entropy")])
 @pytest.mark.parametrize("part", [slice(1, None), slice(-2), (slice(None), slice(2, 5))], ids=str)
 def test_a_slice_takes_no_second_buffer_and_stays_visible(function, part, dtype):
-    leaf = torch.randn(8, 6, dtype=dtype, requires_grad=True)
+    leaf = torch.randn(9, 6, dtype=dtype)[1:].requires_grad_()
 
     def loss_of(z):
         return function(z, torch.arange(len(z)) % 3) / 3

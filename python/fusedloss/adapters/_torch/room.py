@@ -16,8 +16,11 @@ from fusedloss.adapters._torch.tensors import array_of, torch, widened
 
 def whole_of(z: torch.Tensor) -> torch.Tensor | None:
     """The tensor of which z is one run along an axis, if no other view lies between them."""
-    whole, node = z._base, z.grad_fn
-    if whole is None or node is None or node.name() != "SliceBackward0":
+    if (node := z.grad_fn) is None or node.name() != "SliceBackward0":
+        return None
+    # A leaf may itself be a view of something that has no gradient.
+    whole: Any = getattr(node.next_functions[0][0], "variable", z._base)
+    if whole is None:
         return None
     is_run = (
         whole.is_contiguous() and z.stride() == whole.stride() and 0 < z.numel() < whole.numel()

@@ -5,7 +5,6 @@ pass needs each tile's probabilities again. As many as fit wait in the part of t
 that they will become, and the others are made anew.
 """
 
-import itertools
 from collections.abc import Iterator
 from typing import NamedTuple
 
@@ -46,25 +45,23 @@ class _Tile(NamedTuple):
     classes: slice
     weights: torch.Tensor
     logits: torch.Tensor
-    waits: bool
+    waiting: torch.Tensor  # room for the probabilities of its first tokens
 
 
 def _columns(head: Head, room: torch.Tensor | None) -> Iterator[list[_Tile]]:
     """The tiles of each run of classes. `room` is shaped like the weights, and contiguous."""
     (count, width), classes = head.hidden.shape, len(head.weights)
     waiting = 0 if room is None else min(count, width * room.itemsize // head.dtype.itemsize)
-    waiting = waiting if 8 * waiting >= min(count, TOKENS) else 0
-    starts = [*range(0, waiting, TOKENS), *range(waiting, count, TOKENS), count]
-    scratch = head.hidden.new_empty(min(TOKENS, count - waiting) * CLASSES, dtype=head.dtype)
+    scratch = head.hidden.new_empty(min(TOKENS, count) * CLASSES, dtype=head.dtype)
     for first in range(0, classes, CLASSES):
         own = slice(first, min(first + CLASSES, classes))
         weights, tiles = head.weights[own].to(head.dtype), []
-        for begin, end in itertools.pairwise(starts):
-            memory = scratch
-            if room is not None and begin < waiting:
-                memory = room[own].view(-1).view(head.dtype)[begin * len(weights) :]
-            logits = memory[: (end - begin) * len(weights)].view(end - begin, -1)
-            tiles.append(_Tile(slice(begin, end), own, weights, logits, begin < waiting))
+        memory = scratch if room is None else room[own].view(-1).view(head.dtype)
+        kept = memory[: waiting * len(weights)].view(waiting, len(weights))
+        for begin in range(0, count, TOKENS):
+            tokens = slice(begin, min(begin + TOKENS, count))
+            logits = scratch[: (tokens.stop - begin) * len(weights)].view(-1, len(weights))
+            tiles.append(_Tile(tokens, own, weights, logits, kept[tokens]))
         yield tiles
 
 
@@ -103,6 +100,15 @@ def _softmax(head: Head, tile: _Tile, own: torch.Tensor | None, order: int) -> t
     return torch.from_numpy(results[0] if order else results)
 
 
+def _restore(head: Head, tile: _Tile) -> None:
+    """The probabilities, for the backward pass."""
+    count = len(tile.waiting)
+    tile.logits[:count] = tile.waiting
+    if count < len(tile.logits):
+        tokens = slice(tile.tokens.start + count, tile.tokens.stop)
+        _softmax(head, tile._replace(tokens=tokens, logits=tile.logits[count:]), None, 1)
+
+
 def _sum_of_weights(head: Head, factors: torch.Tensor) -> torch.Tensor:
     parts = zip(torch.split(factors, CLASSES), torch.split(head.weights, CLASSES), strict=True)
     return torch.stack([x @ weights.to(x.dtype) for x, weights in parts]).sum(0)
@@ -118,16 +124,18 @@ def forward(
     sums = Sums(others, torch.empty_like(others), torch.zeros_like(others))
     totals = hidden.new_empty((-(-len(head.weights) // CLASSES), count), dtype=wide)
     slopes = hidden.new_zeros(hidden.shape if wants_hidden else 0, dtype=wide)
+    scratch = torch.empty_like(slopes[:TOKENS], dtype=head.dtype)
     for column, tiles in zip(totals, _columns(head, room), strict=True):
         for tile in tiles:
-            total = column[tile.tokens] = _softmax(
-                head, tile, sums.own, int(wants_hidden or tile.waits)
-            )
+            order = int(wants_hidden or room is not None)
+            total = column[tile.tokens] = _softmax(head, tile, sums.own, order)
+            tile.waiting.copy_(tile.logits[: len(tile.waiting)])
             before = others[tile.tokens]
             after = torch.logaddexp(before, total)
             if wants_hidden:
                 kept, share = ((x - after).exp().to(wide)[:, None] for x in (before, total))
-                slopes[tile.tokens].mul_(kept).addcmul_(tile.logits @ tile.weights, share)
+                part = torch.mm(tile.logits, tile.weights, out=scratch[: len(tile.logits)])
+                slopes[tile.tokens].mul_(kept).addcmul_(part, share)
             before.copy_(after)
     if head.factors is not None:
         sums.spread.copy_(hidden.to(wide) @ _sum_of_weights(head, head.factors))
@@ -155,14 +163,18 @@ def head_gradients(
     own, spread = upstream.own.to(wide), upstream.spread.to(wide)
     hidden = head.hidden[:, :width].to(wide)
     of_bias, pooled = hidden.new_zeros(len(head.weights)), spread @ hidden
-    scratch = hidden.new_empty(CLASSES, width)
+    scratch, of_tokens = (hidden.new_empty(x, width) for x in (CLASSES, min(TOKENS, len(hidden))))
     for share, tiles in zip(shares, _columns(head, gradient if is_room else None), strict=True):
         classes, pulls = tiles[0].classes, (share * upstream.others).to(wide)
-        part = scratch[: len(tiles[0].weights)]
+        # Sums of half precision are made wide, and later tiles may still wait in the gradient.
+        is_direct = (
+            width > 0 and head.dtype is wide and (len(tiles) == 1 or not len(tiles[1].waiting))
+        )
+        part = gradient[classes] if is_direct else scratch[: len(tiles[0].weights)]
         for k, tile in enumerate(tiles):
-            if not tile.waits:
-                _softmax(head, tile, None, 1)
-            pulled = hidden[tile.tokens] * pulls[tile.tokens, None]
+            _restore(head, tile)
+            pulled = of_tokens[: len(tile.logits)]
+            torch.mul(hidden[tile.tokens], pulls[tile.tokens, None], out=pulled)
             if head.dtype is wide:
                 part.addmm_(tile.logits.T, pulled, beta=int(k > 0))
             else:
@@ -173,7 +185,7 @@ def head_gradients(
         part.index_add_(0, places, hidden[rows] * own[rows, None])
         if head.factors is not None:
             part.addr_(head.factors[classes], pooled)
-        if width:
+        if width and not is_direct:
             gradient[classes] = part
     of_bias.index_add_(0, head.labels, own)
     return of_bias if head.factors is None else of_bias + head.factors * spread.sum()
