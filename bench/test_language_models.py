@@ -68,7 +68,7 @@ CELLS = [
     ("plain, 37 classes", "1e6", (27_031, 37)),
     ("images of 21 classes", "1e6", (3, 21, 127, 125)),
     *((row, "1e3", (27, 37)) for row in ("plain", "binary")),
-    *((row, "7e4", (1_811, 37)) for row in ("plain", "binary")),
+    *((row, "1e5", (2_711, 37)) for row in ("plain", "binary")),
 ]
 
 

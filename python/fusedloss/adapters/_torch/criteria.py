@@ -9,7 +9,7 @@ from fusedloss.adapters._torch.room import Room, whole_of
 from fusedloss.adapters._torch.tensors import torch, widened
 
 # Measured: with fewer logits, the way through Python costs more than the kernels save.
-LEAST_LOGITS = 65_536
+LEAST_LOGITS = 100_000
 
 
 def _by_host(options: Options, z: Any, y: Any, weight: Any, pos_weight: Any) -> torch.Tensor:
