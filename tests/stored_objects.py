@@ -98,7 +98,7 @@ def use(thing):
         has_columns = "Softmax" in kind or "Categorical" in kind or "Multiclass" in kind
         has_levels = isinstance(getattr(thing, "quantile", 0), tuple)
         z = CHANCES if has_columns or has_levels else CHANCES[:, 0]
-        return thing.value_grad_hess(np.ones(12), z)
+        return thing.value_grad_hess(X if kind == "SoftmaxKL" else np.ones(12), z)
     if isinstance(thing, fl.Penalty):
         return thing.value_and_grad(X), thing.prox(X)
     if kind == "LinearObjective":

@@ -136,6 +136,16 @@ def test_what_the_kernels_refuse_is_as_in_pytorch(reduction):
     assert ours.cross_entropy(z.to("meta"), labels.to("meta")).is_meta
 
 
+def test_the_logits_may_change_after_the_loss():
+    def gradient(lib, z):
+        loss = lib.cross_entropy(logits := 2 * z, torch.arange(4))
+        logits.zero_()
+        return torch.autograd.grad(loss / 3, z)
+
+    z = torch.randn(4, 5, requires_grad=True)
+    assert_close(gradient(ours, z), gradient(functional, z))
+
+
 def calls(lib):
     generator = torch.Generator().manual_seed(0)
     weights, labels = torch.randn(9, 6, generator=generator), torch.tensor([0, 5, -100, 2] * 2)

@@ -42,11 +42,14 @@ class _Eager(torch.autograd.Function):
 
     @staticmethod
     def backward(ctx: Any, upstream: Any) -> Any:
-        given, room, ctx.room = ctx.saved_tensors, ctx.room, None
+        room, ctx.room = ctx.room, None
         if not tensors.takes_shortcut(upstream):
-            return None, None, _gradient_by_host(ctx.options, upstream, *given), None, None, None
-        is_of_rows = 0 < upstream.ndim < given[0].ndim
+            gradient = _gradient_by_host(ctx.options, upstream, *ctx.saved_tensors)
+            return None, None, gradient, None, None, None
+        is_of_rows = upstream.ndim > 0 and not ctx.options.is_binary
         if not (room and room.rescale(upstream[:, None] if is_of_rows else upstream)):
+            # Only now are they asked for, since PyTorch lets the logits change after the loss.
+            given = ctx.saved_tensors
             jobs.write_gradient(ctx.options, given, room := room or Room(given[0], None), upstream)
         own, of_whole = room.gradients()
         return None, of_whole, own, None, None, None
